@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenfold/core/dtype.h"
+#include "tenfold/core/shape.h"
+
+namespace tenfold {
+
+// An op by its name in docs/reductions.md. A parameter that the op does not take is an error.
+struct Op {
+  std::string name;
+  std::optional<double> correction = {};  // Of the var and std family; 1 by default.
+  std::optional<double> p = {};           // Of norm; 2 by default.
+
+  bool operator==(const Op&) const = default;
+};
+
+// The place of a piece in a larger tensor, so that its indices count through the whole.
+struct Piece {
+  Dims whole_shape;
+  Dims start;
+};
+
+// What to compute, apart from the tensors to compute it on.
+struct Reduction {
+  std::vector<Op> ops;
+  Dims dims = {};  // Empty: all of them.
+  bool keepdim = false;
+  std::optional<DType> dtype = {};  // Each element is cast to this first.
+  bool abs = false;
+  std::optional<Piece> piece = {};
+};
+
+// The optional tensors of a reduction. Each broadcasts against the input.
+template <class Tensor>
+struct OperandsOf {
+  std::optional<Tensor> where = {};
+  std::optional<Tensor> weights = {};
+  std::optional<Tensor> minus = {};
+};
+
+struct TensorType {
+  DType dtype = DType::kFloat32;
+  Dims shape;
+
+  int64_t bytes() const { return ElementCount(shape) * SizeOf(dtype); }
+  bool operator==(const TensorType&) const = default;
+};
+
+// "float32 [2, 3]"
+inline std::string ToString(const TensorType& type) {
+  return std::string(NameOf(type.dtype)) + " " + ToString(type.shape);
+}
+
+}  // namespace tenfold

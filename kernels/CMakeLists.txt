@@ -1,0 +1,8 @@
+tenfold_folder(tenfold_runtime runtime tenfold_core absl::function_ref Threads::Threads)
+tenfold_folder(tenfold_plan plan tenfold_core)
+tenfold_folder(tenfold_ops ops tenfold_plan)
+tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_runtime hwy::hwy)
+
+# Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
+target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -1,0 +1,174 @@
+#include <algorithm>
+
+#include "tenfold/kernels/cpu/folder.h"
+#include "tenfold/kernels/cpu/reduce.h"
+#include "tenfold/kernels/cpu/workers.h"
+#include "tenfold/kernels/plan/op_table.h"
+
+namespace tenfold::cpu {
+namespace {
+
+// One output's part in the gradient.
+struct Term {
+  Incoming incoming;
+  Output output;
+  const FormulaKernels* kernels;
+};
+
+struct BackwardTask {
+  Sweep sweep;
+  std::byte* gradient;
+  absl::InlinedVector<Term, 2> terms = {};
+  unsigned needs = 0;
+  const std::byte* states = nullptr;
+};
+
+void AddTerm(const Incoming& incoming, BackwardTask& task) {
+  const Plan& plan = task.sweep.plan;
+  const Inputs& inputs = task.sweep.inputs;
+  Output output = plan.recipe.outputs[incoming.output];
+  const bool is_mean = output.formula == Formula::kMean || output.formula == Formula::kMomentsMean;
+  if (is_mean && !inputs.where && !inputs.weights && !output.params.skip_nan && !task.states) {
+    // The count is known, so the input need not be read for it.
+    output.formula = Formula::kSum;
+    output.params.gain = 1 / static_cast<double>(plan.slice_count);
+  }
+  task.needs |= InfoOf(output.formula).gradient_needs;
+  if (output.params.skip_nan || plan.recipe.signature.abs) task.needs |= kNeedsElements;
+  task.terms.push_back({incoming, output, &KernelsOf(output, plan.recipe)});
+}
+
+// Writes the gradient of blocks. One per thread.
+class Differentiator {
+ public:
+  Differentiator(const BackwardTask& task, Scratch& scratch)
+      : task_(task),
+        tiling_(task.sweep.tiling),
+        lanes_(task.sweep.movers.lanes),
+        folder_(task.sweep, scratch),
+        slots_(RoundUp(tiling_.SlotsOf(tiling_.block_extent), lanes_)),
+        spreads_(tiling_.SlotsOf(1) != tiling_.inner_results),
+        incoming_(scratch.Take(slots_)),
+        result_of_slot_(reinterpret_cast<int64_t*>(scratch.Take(tiling_.SlotsOf(1)))),
+        sum_(scratch.Take(folder_.loader().capacity())),
+        addend_(task.terms.size() > 1 ? scratch.Take(folder_.loader().capacity()) : nullptr) {
+    int64_t most_fields = 0;
+    for (const Term& term : task.terms) {
+      slopes_.push_back(scratch.Take(slots_ * term.kernels->slope_fields));
+      most_fields = std::max(most_fields, term.kernels->slope_fields);
+    }
+    result_slopes_ = spreads_ ? scratch.Take(slots_ * most_fields) : nullptr;
+  }
+
+  void Prepare() {
+    folder_.Prepare();
+    // Numbers the results of the inner axes, by giving the kept ones row-major strides.
+    Axes inner = tiling_.inner;
+    int64_t stride = 1;
+    for (size_t i = inner.size(); i-- > 0;) {
+      inner[i].strides[kResult] = inner[i].reduced ? 0 : stride;
+      stride *= inner[i].reduced ? 1 : inner[i].size;
+    }
+    for (int64_t slot = 0; slot < tiling_.SlotsOf(1); ++slot) {
+      result_of_slot_[slot] = Moved(PerOperand{}, inner, slot % tiling_.inner_cells)[kResult];
+    }
+  }
+
+  absl::Status Run(const Share& share) {
+    return folder_.ForEachBlock(share, [&](const Block& block, const Block& next_block) {
+      if ((task_.needs & kNeedsState) != 0 && task_.states != nullptr) {
+        folder_.states().Import(block, task_.states, /*merge=*/false);
+      } else if ((task_.needs & kNeedsState) != 0) {
+        TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
+      }
+      for (size_t i = 0; i < task_.terms.size(); ++i) PrepareSlopes(i, block, next_block);
+      return tiling_.ForEachTile(
+          block, next_block, share,
+          [&](const Tile& tile, const PerOperand& next) { return WriteTile(tile, next); });
+    });
+  }
+
+ private:
+  void PrepareSlopes(size_t index, const Block& block, const Block& next_block) {
+    const Term& term = task_.terms[index];
+    const Region results = tiling_.ResultsOf(block);
+    const std::byte* incoming = incoming_;
+    if (term.incoming.data == nullptr) {
+      std::fill_n(reinterpret_cast<double*>(incoming_), results.count(), 1.0);
+    } else {
+      const int64_t bytes = SizeOf(term.incoming.dtype);
+      const Dense tensor{term.incoming.data + block.origin[kResult] * bytes,
+                         (next_block.origin[kResult] - block.origin[kResult]) * bytes};
+      incoming = folder_.states().stage().Read(results, tensor, term.incoming.dtype, DType::kFloat64, incoming_).data;
+    }
+    term.kernels->prepare(folder_.states().At(term.output.job), incoming,
+                          CeilDiv(results.count(), lanes_), term.output.params,
+                          spreads_ ? result_slopes_ : slopes_[index]);
+    if (!spreads_) return;
+    const int64_t period = tiling_.SlotsOf(1);
+    for (int64_t at = 0; at < block.extent; ++at) {
+      for (int64_t slot = 0; slot < period; ++slot) {
+        CopySlot(result_slopes_, tiling_.ResultsOf(at) + result_of_slot_[slot],
+                 term.kernels->slope_fields, lanes_, slopes_[index], at * period + slot);
+      }
+    }
+  }
+
+  absl::Status WriteTile(const Tile& tile, const PerOperand& next) {
+    const Plan& plan = task_.sweep.plan;
+    const Element element = plan.recipe.jobs[task_.terms[0].output.job].element;
+    Loader& loader = folder_.loader();
+    TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, element, (task_.needs & kNeedsElements) != 0));
+    Panel& panel = loader.panel();
+    for (size_t i = 0; i < task_.terms.size(); ++i) {
+      const Term& term = task_.terms[i];
+      const std::byte* slopes = slopes_[i] + tile.first_slot * term.kernels->slope_fields * kWordBytes;
+      term.kernels->gradient(panel, slopes, term.output.params, i == 0 ? sum_ : addend_);
+      if (i > 0) task_.sweep.movers.For(element).add(sum_, addend_, 1, loader.capacity(), sum_);
+      panel.ahead = 0;
+    }
+    const int64_t bytes =
+        plan.result_count * plan.slice_count * SizeOf(ComputedAs(plan.recipe.signature.input));
+    loader.StoreGradient(tile, sum_, WorthStreaming(bytes), task_.gradient);
+    return folder_.CheckCancelled();
+  }
+
+  const BackwardTask& task_;
+  const Tiling& tiling_;
+  const int64_t lanes_;
+  Folder folder_;
+  const int64_t slots_;
+  const bool spreads_;  // A result has several slots.
+  std::byte* incoming_;
+  int64_t* result_of_slot_;
+  std::byte* sum_;
+  std::byte* addend_;
+  std::byte* result_slopes_;
+  absl::InlinedVector<std::byte*, 2> slopes_;
+};
+
+}  // namespace
+
+absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
+                      const std::byte* states, std::span<const Incoming> incoming,
+                      std::byte* gradient) {
+  if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
+  BackwardTask task{.sweep = Sweep(context, plan, inputs), .gradient = gradient, .states = states};
+  for (const Incoming& one : incoming) AddTerm(one, task);
+  const Tiling& tiling = task.sweep.tiling;
+
+  // A piece that has a whole block recomputes its states while the block is in cache.
+  Buffer recomputed;
+  if (states == nullptr && (task.needs & kNeedsState) != 0 && tiling.splits > 1) {
+    TENFOLD_ASSIGN_OR_RETURN(
+        recomputed, context.allocator.Allocate(plan.result_count * StateBytes(plan.recipe)));
+    TENFOLD_RETURN_IF_ERROR(Reduce(context, plan, inputs, {.states = recomputed.get()}));
+    task.states = recomputed.get();
+  }
+  Workers<Differentiator, BackwardTask> workers(context, task);
+  return workers.Run(tiling.pieces(), [&](Differentiator& worker, int64_t piece) {
+    return worker.Run(tiling.ShareAt(piece));
+  });
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,52 @@
+#include "tenfold/kernels/cpu/folder.h"
+
+#include "tenfold/kernels/cpu/reduce.h"
+
+namespace tenfold::cpu {
+namespace {
+
+Tiling::Load LoadOf(const Recipe& recipe, const Movers& movers) {
+  int64_t element_bytes = 0;
+  for (const Job& job : recipe.jobs) {
+    element_bytes = std::max(element_bytes, SizeOf(TileDType(job.element, false)));
+  }
+  return {movers.lanes, element_bytes, SizeOf(recipe.signature.input), StateBytes(recipe)};
+}
+
+}  // namespace
+
+Sweep::Sweep(const Context& context, const Plan& plan, const Inputs& inputs)
+    : context(context),
+      plan(plan),
+      inputs(inputs),
+      movers(BestMovers()),
+      tiling(plan.axes, LoadOf(plan.recipe, movers)) {}
+
+Folder::Folder(const Sweep& sweep, Scratch& scratch)
+    : sweep_(sweep),
+      loader_(sweep.plan, sweep.tiling, sweep.inputs, sweep.movers, scratch),
+      states_(sweep.plan.recipe, sweep.tiling, sweep.plan.result_count, sweep.movers, scratch) {}
+
+absl::Status Folder::Fold(const Block& block, const Block& next_block, const Share& share) {
+  const std::vector<Job>& jobs = sweep_.plan.recipe.jobs;
+  const auto fold_tile = [&](const Tile& tile, const PerOperand& next) -> absl::Status {
+    for (size_t job = 0; job < jobs.size(); ++job) {
+      if (sweep_.plan.slice_count == 0) {
+        const int64_t groups = CeilDiv(sweep_.tiling.SlotsOf(tile.extent), sweep_.movers.lanes);
+        states_.Fold(job, loader_.EmptyPanel(groups), tile.first_slot, tile.fresh);
+        continue;
+      }
+      if (job == 0 || jobs[job].element != jobs[job - 1].element) {
+        TENFOLD_RETURN_IF_ERROR(loader_.Load(tile, next, jobs[job].element));
+      }
+      states_.Fold(job, loader_.panel(), tile.first_slot, tile.fresh);
+      loader_.panel().ahead = 0;
+    }
+    return CheckCancelled();
+  };
+  TENFOLD_RETURN_IF_ERROR(sweep_.tiling.ForEachTile(block, next_block, share, fold_tile));
+  states_.Collapse(block);
+  return absl::OkStatus();
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,283 @@
+#include "tenfold/kernels/cpu/loader.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace tenfold::cpu {
+namespace {
+
+// The narrowest dtype of a tile that holds every value of `dtype`.
+DType WorkingDType(DType dtype) {
+  if (!IsFloating(dtype)) return IsSignedInteger(dtype) ? DType::kInt64 : DType::kUInt64;
+  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+}
+
+Element ElementOf(DType working) {
+  if (!IsFloating(working)) return Element::kInt64;
+  return working == DType::kFloat32 ? Element::kFloat32 : Element::kFloat64;
+}
+
+bool Rounds(const Signature& signature) {
+  const DType source = signature.subtracts ? DType::kFloat64 : signature.input;
+  const bool grows = signature.abs && IsSignedInteger(source) && signature.cast == source;
+  return signature.cast && (grows || !HoldsExactly(*signature.cast, source));
+}
+
+// Names the first element that a conversion refused.
+std::string FirstMisfit(Converter convert, const std::byte* values, DType dtype) {
+  uint64_t ignored = 0;
+  while (convert(values, 1, 0, reinterpret_cast<std::byte*>(&ignored))) values += SizeOf(dtype);
+  return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
+    return absl::StrCat(+Decode(*reinterpret_cast<const T*>(values)));
+  });
+}
+
+}  // namespace
+
+Loader::Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, const Movers& movers,
+               Scratch& scratch)
+    : plan_(plan),
+      signature_(plan.recipe.signature),
+      tiling_(tiling),
+      inputs_(inputs),
+      movers_(movers),
+      capacity_(tiling.pattern == Pattern::kTransposed
+                    ? RoundUp(tiling.SlotsOf(tiling.tile_extent), movers.lanes) * tiling.tile_steps
+                    : tiling.tile_elements()),
+      rounds_(Rounds(signature_)),
+      transforms_(rounds_ || signature_.subtracts || signature_.abs),
+      stage_(movers, capacity_, scratch),
+      values_(scratch.Take(capacity_)),
+      lane_positions_(reinterpret_cast<double*>(scratch.Take(tiling.SlotsOf(tiling.tile_extent)))) {
+  const auto take_if = [&](bool needed) { return needed ? scratch.Take(capacity_) : nullptr; };
+  const bool transposes = tiling.pattern == Pattern::kTransposed;
+  const bool masks = inputs.where || inputs.weights;
+  transposed_ = take_if(transposes);
+  work_ = take_if(transforms_);
+  cast_ = take_if(rounds_);
+  signs_ = take_if(signature_.abs);
+  validity_ = take_if(masks);
+  transposed_validity_ = take_if(masks && transposes);
+  where_.buffer = take_if(inputs.where.has_value());
+  weights_.buffer = take_if(inputs.weights.has_value());
+  minus_.buffer = take_if(inputs.minus.has_value());
+}
+
+void Loader::Prepare() {
+  const Tile one_step{.extent = tiling_.cut.size, .steps = 1};
+  line_is_contiguous_ = tiling_.RegionOf(one_step, kInput).contiguous();
+
+  const int64_t slots = tiling_.SlotsOf(tiling_.tile_extent);
+  const int64_t period = tiling_.SlotsOf(1);
+  std::fill_n(lane_positions_, RoundUp(slots, movers_.lanes), 0);
+  if (tiling_.step.strides[kPosition] != 0) {
+    for (int64_t slot = 0; slot < period; ++slot) {
+      const PerOperand at = Moved(Moved(PerOperand{}, tiling_.inner, slot % tiling_.inner_cells),
+                                  tiling_.step, slot / tiling_.inner_cells);
+      lane_positions_[slot] = static_cast<double>(at[kPosition]);
+    }
+    for (int64_t slot = period; slot < slots; ++slot) {
+      lane_positions_[slot] = lane_positions_[slot - period];
+    }
+  }
+  panel_.lane_positions = lane_positions_;
+  panel_.step_position = static_cast<double>(tiling_.step.strides[kPosition] * tiling_.fold);
+}
+
+Panel Loader::EmptyPanel(int64_t groups) const {
+  return {.values = values_, .weights = values_, .groups = groups, .lane_positions = lane_positions_};
+}
+
+void Loader::Shape(const Tile& tile) {
+  const int64_t lanes = movers_.lanes;
+  const int64_t slots = tiling_.SlotsOf(tile.extent);
+  // Both are powers of two, and a division would show in the time of short rows.
+  panel_.groups = (slots + lanes - 1) >> std::countr_zero<uint64_t>(lanes);
+  panel_.steps = tile.steps >> std::countr_zero<uint64_t>(tiling_.fold);
+  panel_.tail = (tile.steps & (tiling_.fold - 1)) * tiling_.inner_cells;
+  panel_.first_position = static_cast<double>(plan_.first_position + tile.origin[kPosition]);
+  if (tiling_.pattern == Pattern::kTransposed) {
+    panel_.staged = {.group = tile.steps * lanes, .step = lanes};
+  } else if (tiling_.pattern == Pattern::kAlong && tiling_.inner_cells == 1) {
+    panel_.staged = {.group = tile.steps, .step = lanes};
+  } else {
+    panel_.staged = {.group = lanes, .step = slots};
+    panel_.tail_shrink = lanes;
+  }
+  panel_.strides = panel_.staged;
+  panel_.values = values_;
+  panel_.ahead = 0;
+}
+
+absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element element,
+                          bool with_values) {
+  if (loaded_ && loaded_->origin == tile.origin && loaded_->extent == tile.extent &&
+      loaded_->steps == tile.steps && element == element_ && (has_values_ || !with_values)) {
+    return absl::OkStatus();
+  }
+  loaded_.reset();
+  next_ = next;
+  element_ = element;
+  has_values_ = with_values;
+  dtype_ = TileDType(element, signature_.abs ||
+                                  signature_.cast.value_or(signature_.input) == DType::kUInt64);
+  Shape(tile);
+  if (validity_ != nullptr) TENFOLD_RETURN_IF_ERROR(LoadWeights(tile));
+  if (with_values && !LoadInPlace(tile)) {
+    Dense dense;
+    if (transforms_) {
+      TENFOLD_ASSIGN_OR_RETURN(dense, Transform(tile));
+    } else {
+      dense = stage_.Read(tiling_.RegionOf(tile, kInput), Locate(inputs_.input, kInput, tile),
+                          signature_.input, dtype_, values_);
+    }
+    if (transposed_ != nullptr) {
+      movers_.For(element).transpose(dense.data, tiling_.SlotsOf(tile.extent), tile.steps,
+                                     tile.steps, dense.ahead, transposed_);
+      dense = {transposed_};
+    }
+    panel_.values = dense.data;
+    panel_.ahead = dense.ahead;
+  }
+  loaded_ = tile;
+  return absl::OkStatus();
+}
+
+Dense Loader::Locate(const TensorRef& tensor, Operand operand, const Tile& tile) const {
+  const int64_t bytes = SizeOf(tensor.dtype);
+  return {tensor.first() + tile.origin[operand] * bytes,
+          (next_[operand] - tile.origin[operand]) * bytes};
+}
+
+// Takes the tiles whose lanes lie side by side although the tile is not one run.
+bool Loader::LoadInPlace(const Tile& tile) {
+  if (transforms_ || signature_.input != dtype_) return false;
+  const Dense input = Locate(inputs_.input, kInput, tile);
+  const int64_t step_stride = tiling_.step.strides[kInput];
+  const int64_t cut_stride = tiling_.cut.strides[kInput];
+  if (tiling_.pattern == Pattern::kAcross) {
+    if (!line_is_contiguous_) return false;
+    panel_.strides.step = step_stride;
+  } else if (step_stride != 1 || tiling_.inner_cells != 1) {
+    return false;
+  } else if (tiling_.pattern == Pattern::kAlong) {
+    panel_.strides.group = cut_stride;
+  } else {
+    movers_.For(element_).transpose(input.data, tile.extent, tile.steps, cut_stride, input.ahead,
+                                    transposed_);
+    panel_.values = transposed_;
+    return true;
+  }
+  panel_.values = input.data;
+  panel_.ahead = input.ahead;
+  return true;
+}
+
+bool Loader::Restage(const TensorRef& tensor, Operand operand, DType wanted, const Tile& tile,
+                     Staged& staged) const {
+  const std::array<int64_t, 4> key = {tile.origin[operand], tile.extent, tile.steps,
+                                      static_cast<int64_t>(dtype_)};
+  if (key == staged.key) return false;
+  staged.key = key;
+  staged.dense = stage_.Read(tiling_.RegionOf(tile, operand), Locate(tensor, operand, tile),
+                             tensor.dtype, wanted, staged.buffer);
+  return true;
+}
+
+absl::Status Loader::LoadWeights(const Tile& tile) {
+  bool changed = inputs_.where && Restage(*inputs_.where, kWhere, DType::kBool, tile, where_);
+  changed |= inputs_.weights && Restage(*inputs_.weights, kWeights, dtype_, tile, weights_);
+  if (!changed) return absl::OkStatus();
+
+  const ElementMovers& movers = movers_.For(element_);
+  const int64_t count = tile.extent * tiling_.inner_cells * tile.steps;
+  const double least = plan_.recipe.allows_negative_weights ? std::numeric_limits<double>::lowest() : 0;
+  if (!movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data,
+                    where_.dense.ahead, count, least, validity_)) {
+    weights_.key = {};
+    return BadWeight(count);
+  }
+  panel_.weights = validity_;
+  if (transposed_validity_ != nullptr) {
+    movers.transpose(validity_, tiling_.SlotsOf(tile.extent), tile.steps, tile.steps, 0,
+                     transposed_validity_);
+    panel_.weights = transposed_validity_;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Loader::BadWeight(int64_t count) const {
+  double weight = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    movers_.ConverterFor(dtype_, DType::kFloat64)(weights_.dense.data + i * SizeOf(dtype_), 1, 0,
+                                                  reinterpret_cast<std::byte*>(&weight));
+    if (!std::isfinite(weight)) return Invalid("weights must be finite, but one is ", weight);
+    if (weight < 0 && !plan_.recipe.allows_negative_weights) break;
+  }
+  return Invalid("only sum and nansum take negative weights, but one is ", weight);
+}
+
+absl::StatusOr<Dense> Loader::Transform(const Tile& tile) {
+  const Region region = tiling_.RegionOf(tile, kInput);
+  const int64_t count = region.count();
+  DType dtype = inputs_.minus ? DType::kFloat64 : WorkingDType(signature_.input);
+  const ElementMovers& movers = movers_.For(ElementOf(dtype));
+  const std::byte* values =
+      stage_.Read(region, Locate(inputs_.input, kInput, tile), signature_.input, dtype, work_).data;
+  if (inputs_.minus) {
+    Restage(*inputs_.minus, kMinus, DType::kFloat64, tile, minus_);
+    movers.add(values, minus_.dense.data, -1, count, work_);
+    values = work_;
+  }
+  if (signature_.abs && dtype != DType::kUInt64) {
+    if (IsFloating(dtype) && IsFloating(dtype_)) {
+      movers_.ConverterFor(dtype, dtype_)(values, count, 0, signs_);
+    }
+    movers.magnitudes(values, count, work_);
+    values = work_;
+    dtype = IsFloating(dtype) ? dtype : DType::kUInt64;
+  }
+  if (rounds_) {
+    TENFOLD_RETURN_IF_ERROR(Cast(values, dtype, count, cast_));
+    values = cast_;
+    dtype = signature_.cast.value_or(dtype);
+  }
+  if (dtype == dtype_) return Dense{values};
+  movers_.ConverterFor(dtype, dtype_)(values, count, 0, values_);
+  return Dense{values_};
+}
+
+absl::Status Loader::Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out) {
+  const DType target = signature_.cast.value_or(dtype);
+  const Converter convert = movers_.ConverterFor(dtype, target);
+  if (convert(values, count, 0, out)) return absl::OkStatus();
+  if (inputs_.where) {
+    // What the mask leaves out need not fit.
+    const int64_t bytes = SizeOf(dtype);
+    std::memmove(work_, values, count * bytes);
+    for (int64_t i = 0; i < count; ++i) {
+      if (where_.dense.data[i] == std::byte{0}) std::memset(work_ + i * bytes, 0, bytes);
+    }
+    values = work_;
+    if (convert(values, count, 0, out)) return absl::OkStatus();
+  }
+  return absl::OutOfRangeError(absl::StrCat("the element ", FirstMisfit(convert, values, dtype),
+                                            " does not fit dtype ", NameOf(target)));
+}
+
+void Loader::StoreGradient(const Tile& tile, std::byte* gradient, bool stream,
+                           std::byte* tensor) const {
+  const ElementMovers& movers = movers_.For(element_);
+  const Region region = tiling_.RegionOf(tile, kGradient);
+  if (transposed_ != nullptr) {
+    movers.untranspose(gradient, tiling_.SlotsOf(tile.extent), tile.steps, values_);
+    gradient = values_;
+  }
+  if (signature_.abs) movers.apply_signs(signs_, region.count(), gradient);
+  const DType stored = ComputedAs(signature_.input);
+  stage_.Write(gradient, dtype_, region, stored, stream,
+               tensor + tile.origin[kGradient] * SizeOf(stored));
+}
+
+}  // namespace tenfold::cpu

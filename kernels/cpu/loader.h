@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/status.h"
+#include "tenfold/kernels/cpu/kernel_table.h"
+#include "tenfold/kernels/cpu/stage.h"
+#include "tenfold/kernels/cpu/tiling.h"
+#include "tenfold/kernels/plan/plan.h"
+
+namespace tenfold::cpu {
+
+// Makes panels of tiles. Plain float32 and float64 are read where they lie. Other dtypes, odd
+// strides, `minus`, `abs`, casts, `where` and `weights` all pass through buffers of one tile, so
+// no kernel needs a variant for them. One per thread.
+class Loader {
+ public:
+  Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, const Movers& movers,
+         Scratch& scratch);
+
+  // Fills the tables that depend on the tiling alone. Call it once, before Load.
+  void Prepare();
+
+  // Makes panel() that of `tile`. Without `with_values`, its values must not be read.
+  absl::Status Load(const Tile& tile, const PerOperand& next, Element element,
+                    bool with_values = true);
+  Panel& panel() { return panel_; }
+
+  // A panel of `groups` groups with no elements.
+  Panel EmptyPanel(int64_t groups) const;
+
+  // Writes the gradient of the loaded panel, laid out by its `staged` strides, into the
+  // row-major gradient of the input. Overwrites `gradient`.
+  void StoreGradient(const Tile& tile, std::byte* gradient, bool stream, std::byte* tensor) const;
+
+  // The words that a tile takes, as a panel or dense.
+  int64_t capacity() const { return capacity_; }
+
+ private:
+  // An operand's tile. A broadcast operand often has the same one again and again.
+  struct Staged {
+    std::byte* buffer = nullptr;
+    Dense dense = {};
+    std::array<int64_t, 4> key = {};
+  };
+
+  void Shape(const Tile& tile);
+  Dense Locate(const TensorRef& tensor, Operand operand, const Tile& tile) const;
+  // True if `staged` now holds other elements than before.
+  bool Restage(const TensorRef& tensor, Operand operand, DType wanted, const Tile& tile,
+               Staged& staged) const;
+  bool LoadInPlace(const Tile& tile);
+  absl::Status LoadWeights(const Tile& tile);
+  absl::StatusOr<Dense> Transform(const Tile& tile);
+  absl::Status Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out);
+  absl::Status BadWeight(int64_t count) const;
+
+  const Plan& plan_;
+  const Signature& signature_;
+  const Tiling& tiling_;
+  const Inputs& inputs_;
+  const Movers& movers_;
+  const int64_t capacity_;
+  const bool rounds_;      // The cast changes values.
+  const bool transforms_;  // So does `minus` or `abs`.
+  bool line_is_contiguous_ = true;
+  Stage stage_;
+
+  std::byte* values_;
+  std::byte* transposed_ = nullptr;
+  std::byte* work_ = nullptr;
+  std::byte* cast_ = nullptr;
+  std::byte* signs_ = nullptr;
+  std::byte* validity_ = nullptr;
+  std::byte* transposed_validity_ = nullptr;
+  Staged where_, weights_, minus_;
+  double* lane_positions_;
+
+  Panel panel_;
+  PerOperand next_ = {};
+  Element element_ = Element::kFloat32;
+  DType dtype_ = DType::kFloat32;
+  bool has_values_ = false;
+  std::optional<Tile> loaded_;
+};
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,202 @@
+// The loops that bring elements into tiles and out again. Most are plain C++ that the compiler
+// vectorises, once for each target.
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "tenfold/kernels/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "tenfold/kernels/cpu/simd/movers.cc"
+#include "hwy/foreach_target.h"
+
+#include "hwy/cache_control.h"
+#include "hwy/highway.h"
+#include "tenfold/kernels/cpu/kernel_table.h"
+#include "tenfold/kernels/cpu/simd/prefetch.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenfold::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<float>());
+
+#include "tenfold/kernels/cpu/simd/transpose.inc"
+
+// Calls `visit(i)` for each i below `count`, and `prefetch(i)` before each run of kRun.
+constexpr int64_t kRun = 64;
+template <class Fetch, class Visit>
+HWY_INLINE void ForEachIndex(int64_t count, Fetch prefetch, Visit visit) {
+  int64_t i = 0;
+  for (; i + kRun <= count; i += kRun) {
+    prefetch(i);
+#pragma GCC ivdep
+    for (int64_t k = 0; k < kRun; ++k) visit(i + k);
+  }
+  for (; i < count; ++i) visit(i);
+}
+
+template <class To, class Value>
+HWY_INLINE bool Fits(Value value) {
+  if constexpr (std::is_integral_v<Value>) {
+    return std::in_range<To>(value);
+  } else {
+    constexpr auto kLowest = static_cast<Value>(std::numeric_limits<To>::min());
+    constexpr auto kPastHighest = 2 * static_cast<Value>(std::numeric_limits<To>::max() / 2 + 1);
+    return (value - kLowest > -1) & (value < kPastHighest);
+  }
+}
+
+template <class From, class To>
+HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
+  const From* HWY_RESTRICT from = reinterpret_cast<const From*>(bytes);
+  To* HWY_RESTRICT to = reinterpret_cast<To*>(out);
+  int misfits = 0;
+  ForEachIndex(
+      count, [&](int64_t i) { Prefetch<kRun * sizeof(From)>(from + i, ahead); },
+      [&](int64_t i) {
+        const auto value = Decode(from[i]);
+        if constexpr (std::is_same_v<To, Bool>) {
+          to[i].byte = value != 0 ? 1 : 0;
+        } else if constexpr (std::is_integral_v<To>) {
+          const bool fits = Fits<To>(value);
+          misfits |= fits ? 0 : 1;
+          to[i] = static_cast<To>(fits ? value : 0);
+        } else if constexpr (std::is_floating_point_v<To>) {
+          to[i] = static_cast<To>(value);
+        } else {
+          to[i].bits = To(static_cast<float>(value)).bits;
+        }
+      });
+  return misfits == 0;
+}
+
+template <class T, bool kWeights, bool kMask>
+HWY_INLINE bool WeighLoop(const T* weights, int64_t weights_ahead, const uint8_t* mask,
+                          int64_t mask_ahead, int64_t count, T least, T* to) {
+  int bad = 0;
+  ForEachIndex(
+      count,
+      [&](int64_t i) {
+        if constexpr (kWeights) Prefetch<kRun * sizeof(T)>(weights + i, weights_ahead);
+        if constexpr (kMask) Prefetch<kRun>(mask + i, mask_ahead);
+      },
+      [&](int64_t i) {
+        const T weight = kWeights ? weights[i] : 1;
+        bad |= (weight >= least) & (weight <= std::numeric_limits<T>::max()) ? 0 : 1;
+        to[i] = !kMask || mask[i] != 0 ? weight : 0;
+      });
+  return bad == 0;
+}
+
+template <class T>
+HWY_FLATTEN bool Weigh(const std::byte* weight_bytes, int64_t weights_ahead,
+                       const std::byte* mask_bytes, int64_t mask_ahead, int64_t count, double least,
+                       std::byte* out) {
+  const auto* weights = reinterpret_cast<const T*>(weight_bytes);
+  const auto* mask = reinterpret_cast<const uint8_t*>(mask_bytes);
+  const auto floor = static_cast<T>(std::max<double>(least, std::numeric_limits<T>::lowest()));
+  T* to = reinterpret_cast<T*>(out);
+  if (weights == nullptr) return WeighLoop<T, false, true>(weights, 0, mask, mask_ahead, count, 0, to);
+  if (mask == nullptr) return WeighLoop<T, true, false>(weights, weights_ahead, mask, 0, count, floor, to);
+  return WeighLoop<T, true, true>(weights, weights_ahead, mask, mask_ahead, count, floor, to);
+}
+
+// Integers give their magnitude as a uint64.
+template <class T>
+void Magnitudes(const std::byte* bytes, int64_t count, std::byte* out) {
+  const T* from = reinterpret_cast<const T*>(bytes);
+  T* to = reinterpret_cast<T*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_integral_v<T>) {
+      to[i] = from[i] < 0 ? static_cast<T>(-static_cast<uint64_t>(from[i])) : from[i];
+    } else {
+      to[i] = std::abs(from[i]);
+    }
+  }
+}
+
+template <class T>
+void AddMultiple(const std::byte* a, const std::byte* b, int factor, int64_t count, std::byte* out) {
+  T* to = reinterpret_cast<T*>(out);
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) {
+    to[i] = reinterpret_cast<const T*>(a)[i] +
+            static_cast<T>(factor) * reinterpret_cast<const T*>(b)[i];
+  }
+}
+
+template <class T>
+void ApplySigns(const std::byte* bytes, int64_t count, std::byte* out) {
+  const T* signs = reinterpret_cast<const T*>(bytes);
+  T* values = reinterpret_cast<T*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    values[i] = signs[i] == 0 ? 0 : signs[i] < 0 ? -values[i] : values[i];
+  }
+}
+
+void StreamBytes(const std::byte* from, int64_t bytes, std::byte* to) {
+  constexpr int64_t kLine = 64;
+  const hn::ScalableTag<uint64_t> tag;
+  constexpr int64_t kVectorBytes = kVectorLanes<uint64_t> * sizeof(uint64_t);
+  const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
+  const int64_t end = head + (bytes - head) / kLine * kLine;
+  if (head > 0) std::memcpy(to, from, head);
+  for (int64_t i = head; i < end; i += kVectorBytes) {
+    Vector<uint64_t> v;
+    std::memcpy(static_cast<void*>(&v), from + i, kVectorBytes);
+    hn::Stream(v, tag, reinterpret_cast<uint64_t*>(to + i));
+  }
+  if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
+}
+
+void Flush() { hwy::FlushStream(); }
+
+template <class T>
+ElementMovers MoversFor() {
+  using Bits = hwy::MakeUnsigned<T>;
+  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>, &Magnitudes<T>, &AddMultiple<T>,
+          &ApplySigns<T>};
+}
+
+template <class Tiled, class... Stored>
+void AddConverters(Movers& movers, std::tuple<Stored...> /*types*/) {
+  constexpr auto kTiled = static_cast<size_t>(DTypeOf<Tiled>());
+  ((movers.convert[static_cast<size_t>(DTypeOf<Stored>())][kTiled] = &Convert<Stored, Tiled>), ...);
+  ((movers.convert[kTiled][static_cast<size_t>(DTypeOf<Stored>())] = &Convert<Tiled, Stored>), ...);
+}
+
+Movers MakeMovers() {
+  Movers movers{.target = hwy::TargetName(HWY_TARGET), .lanes = kLanes,
+                .elements = {MoversFor<float>(), MoversFor<double>(), MoversFor<int64_t>()},
+                .unzip = &UnzipStates,
+                .stream = &StreamBytes,
+                .flush = &Flush};
+  AddConverters<float>(movers, ElementTypes());
+  AddConverters<double>(movers, ElementTypes());
+  AddConverters<int64_t>(movers, ElementTypes());
+  AddConverters<uint64_t>(movers, ElementTypes());
+  return movers;
+}
+
+}  // namespace
+
+const Movers* TargetMovers() {
+  static const Movers movers = MakeMovers();
+  return &movers;
+}
+
+}  // namespace tenfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenfold::cpu {
+HWY_EXPORT(TargetMovers);
+const Movers& BestMovers() { return *HWY_DYNAMIC_DISPATCH(TargetMovers)(); }
+}  // namespace tenfold::cpu
+#endif

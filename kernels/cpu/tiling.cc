@@ -1,0 +1,180 @@
+#include "tenfold/kernels/cpu/tiling.h"
+
+#include <numeric>
+
+#include "tenfold/kernels/cpu/kernel_table.h"
+
+namespace tenfold::cpu {
+namespace {
+int64_t Env(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
+
+// A tile, the one being prefetched and a staged copy fit the first-level cache together.
+const int64_t kTileBytes = Env("TB", 8 << 10);
+// Columns are read this many rows at a time: fewer leave too much merging, and more, at a pitch
+// that is a power of two, evict one another.
+const int64_t kColumnSteps = Env("CS", 8);
+const int64_t kBlockSlots = Env("BS", 1024);
+// A line takes axes whole up to this many cells.
+constexpr int64_t kWholeLine = 256;
+// Below this width, too many lanes of a line would be idle.
+constexpr int64_t kNarrowLine = 64;
+// A reduced axis of this size repays the merging of slots.
+constexpr int64_t kLongAxis = 256;
+// Work is cut into about this many pieces, but none so small that waking a thread costs more.
+constexpr int64_t kPieces = 128;
+constexpr int64_t kLeastPieceElements = 1 << 16;
+
+int64_t CellsOf(const Axes& axes, size_t first = 0) {
+  int64_t cells = 1;
+  for (size_t i = first; i < axes.size(); ++i) cells *= axes[i].size;
+  return cells;
+}
+
+// The innermost long reduced axis, else the longest; axes.size() if none is reduced.
+size_t ChooseStepAxis(const Axes& axes) {
+  size_t best = axes.size();
+  for (size_t i = axes.size(); i-- > 0;) {
+    if (!axes[i].reduced) continue;
+    if (axes[i].size >= kLongAxis) return i;
+    if (best == axes.size() || axes[i].size > axes[best].size) best = i;
+  }
+  return best;
+}
+
+}  // namespace
+
+PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index) {
+  for (size_t i = axes.size(); i-- > 0; index /= axes[i].size) {
+    origin = Moved(origin, axes[i], index % axes[i].size);
+  }
+  return origin;
+}
+
+Tiling::Tiling(const Axes& axes, const Load& load) {
+  ChoosePattern(axes, load);
+  ChooseSizes(load);
+  ChoosePieces(load);
+}
+
+// Moves axes from `first` on into the line, innermost first, until one has to be cut.
+void Tiling::TakeIntoLine(Axes& axes, size_t first, bool kept_only) {
+  for (size_t i = axes.size(); i-- > first && cut.size == 1;) {
+    const Axis axis = axes[i];
+    const bool fits = pattern != Pattern::kAlong && inner_cells * axis.size <= kWholeLine;
+    if (axis.reduced && (kept_only || !fits)) continue;
+    axes.erase(axes.begin() + i);
+    if (fits) {
+      inner.insert(inner.begin(), axis);
+      inner_cells *= axis.size;
+      inner_results *= axis.reduced ? 1 : axis.size;
+    } else {
+      cut = axis;
+    }
+  }
+}
+
+void Tiling::ChoosePattern(Axes axes, const Load& load) {
+  size_t inside = ChooseStepAxis(axes);
+  if (inside < axes.size()) {
+    step = axes[inside];
+    axes.erase(axes.begin() + inside);
+  } else {
+    inside = 0;
+  }
+  TakeIntoLine(axes, inside, /*kept_only=*/false);
+
+  int64_t outer_results = 1;
+  for (const Axis& axis : axes) outer_results *= axis.reduced ? 1 : axis.size;
+  const int64_t full_fold = load.lanes / std::gcd(inner_cells, load.lanes);
+  if (cut.size > 1) {
+    pattern = Pattern::kAcross;
+  } else if (inner_cells == 1) {
+    const bool is_long = step.size * load.element_bytes > kMaxLaneBytes;
+    pattern = is_long || outer_results < load.lanes / 2 ? Pattern::kAlong : Pattern::kTransposed;
+    TakeIntoLine(axes, 0, /*kept_only=*/true);
+  } else if (inner_cells < kNarrowLine && step.size >= 16 * full_fold) {
+    pattern = Pattern::kAlong;
+  } else if (inner_cells < kNarrowLine || inner_cells * step.size < kBlockSlots) {
+    TakeIntoLine(axes, 0, /*kept_only=*/true);
+  }
+  if (pattern == Pattern::kAlong) fold = full_fold;
+  for (const Axis& axis : axes) (axis.reduced ? outer_reduced : outer_kept).push_back(axis);
+}
+
+void Tiling::ChooseSizes(const Load& load) {
+  const int64_t elements = kTileBytes / load.element_bytes;
+  const int64_t max_steps = kMaxLaneBytes / load.element_bytes;
+  const int64_t line = SlotsOf(cut.size);
+  // The tiles of a block start on whole groups of slots.
+  const int64_t granule = load.lanes / std::gcd(SlotsOf(1), load.lanes);
+  int64_t lane_steps = max_steps;
+  if (pattern == Pattern::kAcross) {
+    lane_steps = std::clamp(elements / line, kColumnSteps, max_steps);
+  } else if (pattern == Pattern::kAlong) {
+    lane_steps = std::clamp(2 * elements / SlotsOf(1), kColumnSteps, max_steps);
+  }
+  tile_steps = std::min(step.size, lane_steps * fold);
+  tile_extent = std::max<int64_t>(1, elements / (inner_cells * tile_steps * granule)) * granule;
+  const int64_t block_slots = pattern == Pattern::kAcross  ? kBlockSlots
+                              : pattern == Pattern::kAlong ? load.lanes * load.lanes
+                                                           : 1;
+  block_extent = std::min(cut.size, CeilDiv(block_slots, SlotsOf(tile_extent)) * tile_extent);
+  tile_extent = std::min(tile_extent, cut.size);
+
+  step_chunks_ = CeilDiv(step.size, tile_steps);
+  cut_chunks_ = CeilDiv(cut.size, block_extent);
+  passes = CellsOf(outer_reduced) * step_chunks_;
+  blocks = CellsOf(outer_kept) * cut_chunks_;
+}
+
+void Tiling::ChoosePieces(const Load& load) {
+  const int64_t block_elements = block_extent * inner_cells * step.size * CellsOf(outer_reduced);
+  const int64_t piece_elements = std::max(kLeastPieceElements, blocks * block_elements / kPieces);
+  blocks_per_piece = std::max<int64_t>(1, piece_elements / block_elements);
+  // The states of split blocks wait in memory: under 1% of a large input.
+  const int64_t allowance = std::max(block_elements * load.input_bytes / 128, (256 << 10) / blocks);
+  const int64_t split_bytes = RoundUp(ResultsOf(block_extent), load.lanes) * load.state_bytes;
+  splits = std::clamp<int64_t>(
+      std::min(block_elements / piece_elements, allowance / std::max<int64_t>(split_bytes, 1)), 1,
+      passes);
+}
+
+Share Tiling::ShareAt(int64_t piece) const {
+  const int64_t first_block = piece / splits * blocks_per_piece;
+  const int64_t split = piece % splits;
+  return {first_block, std::min(blocks, first_block + blocks_per_piece), passes * split / splits,
+          passes * (split + 1) / splits, split};
+}
+
+Block Tiling::BlockAt(int64_t index) const {
+  const int64_t at = index % cut_chunks_ * block_extent;
+  return {Moved(Moved(PerOperand{}, outer_kept, index / cut_chunks_), cut, at),
+          std::min(block_extent, cut.size - at)};
+}
+
+Block Tiling::BlockAfter(const Block& block, int64_t index) const {
+  if (!outer_kept.empty() || index >= blocks) return BlockAt(index % blocks);
+  return {Moved(block.origin, cut, block_extent),
+          std::min(block_extent, cut.size - index * block_extent)};
+}
+
+Region Tiling::RegionOf(const Tile& tile, Operand operand) const {
+  Region region;
+  if (pattern == Pattern::kAcross) region.Append(tile.steps, step.strides[operand]);
+  region.Append(tile.extent, cut.strides[operand]);
+  if (pattern == Pattern::kAlong) region.Append(tile.steps, step.strides[operand]);
+  for (const Axis& axis : inner) region.Append(axis.size, axis.strides[operand]);
+  if (pattern == Pattern::kTransposed) region.Append(tile.steps, step.strides[operand]);
+  return region;
+}
+
+Region Tiling::ResultsOf(const Block& block) const {
+  Region region;
+  region.Append(block.extent, cut.strides[kResult]);
+  for (const Axis& axis : inner) {
+    if (!axis.reduced) region.Append(axis.size, axis.strides[kResult]);
+  }
+  return region;
+}
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,172 @@
+// The weighted mean and the squared deviations from it.
+
+template <class T>
+struct Moments {
+  static constexpr Accumulator kId = Accumulator::kMoments;
+  static constexpr bool kCanSkipNan = true;
+
+  struct State {
+    Total<T> weight;
+    Compensated mean;
+    Total<T> deviations;
+    // The sum of w_i w_j over i < j. It gives the corrected divisor without cancellation.
+    Total<T> pairs;
+    [[no_unique_address]] Scale<T> scale;
+  };
+
+  // A number to take deviations from, equal to the elements if they are all alike.
+  template <class Tile>
+  TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight) {
+    // Any element costs at most 7 bits, which float32 data can spare.
+    if constexpr (!kIsWide<T> && Tile::kDense) return tile.First();
+    Real element = Widen(tile.Reduce(
+        Lanes<T>(kLowest<T>),
+        [](Lanes<T> m, const auto& e) { return Max(m, e.Keep(e.Value(), Lanes<T>(kLowest<T>))); },
+        [](Lanes<T> a, Lanes<T> b) { return Max(a, b); }));
+    if constexpr (!kIsWide<T> && !Tile::kWeighted) return element;
+    element = element * scale.ElementFactor();
+    const Real offset = SumOf(tile, [&](const auto& e) {
+      return (e.Wide() * scale.ElementFactor() - element) * ScaledWeight(e, scale);
+    });
+    return element + offset / weight;
+  }
+
+  template <class Tile>
+  TENFOLD_OP static Real Pairs(const Tile& tile, const Scale<T>& scale) {
+    const auto join = [](Pair<Real> a, Pair<Real> b) {
+      return Pair<Real>{a.first + b.first, MulAdd(a.first, b.first, a.second + b.second)};
+    };
+    const auto step = [&](Pair<Real> sums, const auto& e) {
+      const Real weight = e.Keep(ScaledWeight(e, scale), Real(0));
+      return Pair<Real>{sums.first + weight, MulAdd(sums.first, weight, sums.second)};
+    };
+    return tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, join).second;
+  }
+
+  template <class Tile>
+  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
+    const auto scale = Scale<T>::Of(tile);
+    const Real weight = tile.Weight(scale.WeightFactor());
+    const auto some = weight > Real(0);
+    const Real centre = Select(some, Centre(tile, scale, weight), Real(0));
+    const auto step = [&](Pair<Real> sums, const auto& e) {
+      const Real deviation = e.Keep(e.Wide() * scale.ElementFactor() - centre, Real(0));
+      const Real weighted = deviation * ScaledWeight(e, scale);
+      return Pair<Real>{sums.first + weighted, MulAdd(weighted, deviation, sums.second)};
+    };
+    const Pair<Real> sums = tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, Plus());
+    const Real offset = Select(some, sums.first / weight, Real(0));
+    const Real deviations = sums.second - sums.first * offset;
+
+    State s{Total<T>::Of(weight), Compensated{centre, offset},
+            Total<T>::Of(Select(deviations < Real(0), Real(0), deviations)), Total<T>::Of(Real(0)),
+            scale};
+    // Deviations from an infinity are NaN, but the mean may still be that infinity.
+    if (const auto special = !IsFinite(offset); Any(special)) {
+      const Real sum = SumOf(tile, [&](const auto& e) { return e.Wide() * scale.ElementFactor(); });
+      s.mean = {Select(special, sum, centre), Select(special, Real(0), offset)};
+    }
+    if constexpr (Tile::kWeighted) {
+      if (params.weighted) s.pairs = Total<T>::Of(Pairs(tile, scale));
+    }
+    return s;
+  }
+
+  TENFOLD_OP static State Rescale(const State& s, const Scale<T>& to) {
+    return {s.weight.Times(s.scale.FactorTo(to, 0, 1)), s.mean.Times(s.scale.FactorTo(to, 1, 0)),
+            s.deviations.Times(s.scale.FactorTo(to, 2, 1)),
+            s.pairs.Times(s.scale.FactorTo(to, 0, 2)), to};
+  }
+
+  TENFOLD_OP static State Merge(const State& left, const State& right, const FoldParams& params) {
+    const auto scale = Scale<T>::Common(left.scale, right.scale);
+    const State a = Rescale(left, scale);
+    const State b = Rescale(right, scale);
+    const Real wa = a.weight.Value();
+    const Real wb = b.weight.Value();
+    const Real gap = (b.mean.high - a.mean.high) + (b.mean.low - a.mean.low);
+
+    // The mean moves from the heavier side, so that its error is a share of the smaller move.
+    const auto from_a = wa >= wb;
+    const Real lighter = Min(wa, wb);
+    const Real move = gap * Select(lighter > Real(0), lighter / (wa + wb), Real(0));
+    Compensated mean = Compensated{Select(from_a, a.mean.high, b.mean.high),
+                                   Select(from_a, a.mean.low, b.mean.low)} +
+                       Compensated::Of(Select(from_a, move, -move));
+    const auto finite = IsFinite(gap);
+    mean = {Select(finite, mean.high, a.mean.high + b.mean.high), Select(finite, mean.low, Real(0))};
+
+    return {a.weight + b.weight, mean,
+            a.deviations + b.deviations + Total<T>::Of(gap * move * Max(wa, wb)),
+            params.weighted ? a.pairs + b.pairs + Total<T>::Of(wa * wb) : a.pairs, scale};
+  }
+};
+
+template <class T, Formula kWhich>
+struct Spread {
+  static constexpr Formula kId = kWhich;
+  static constexpr bool kRoot = kWhich == Formula::kDeviation;
+  using Source = Moments<T>;
+  using State = typename Source::State;
+
+  struct Slope {
+    Total<T> mean;
+    Gain<T> gain;
+    [[no_unique_address]] Scale<T> scale;
+  };
+
+  // NaN where the correction leaves nothing to divide by.
+  TENFOLD_OP static Real Divisor(const State& s, const Params& params) {
+    const Real weight = s.weight.Value();
+    const Real correction(params.correction);
+    const Real divisor = params.weighted ? (Real(1) - correction) * weight +
+                                               Real(2) * correction * s.pairs.Value() / weight
+                                         : weight - correction;
+    return Select((divisor > Real(0)) & (weight > Real(0)), divisor, Real(kNan));
+  }
+
+  TENFOLD_OP static Real Finish(const State& s, const Params& params) {
+    const Real variance = s.deviations.Value() / Divisor(s, params);
+    return kRoot ? s.scale.Restore(Sqrt(variance), 1, 0) : s.scale.Restore(variance, 2, 0);
+  }
+
+  TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& params) {
+    Slope slope;
+    if constexpr (kIsWide<T>) {
+      slope.mean = s.mean;
+    } else {
+      slope.mean = Total<T>::Of(s.mean.Value());
+    }
+    slope.scale = s.scale;
+    if constexpr (kRoot) {
+      const Real root = Sqrt(s.deviations.Value() * Divisor(s, params));
+      slope.gain = Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming);
+    } else {
+      const Pair<Real> unit = s.scale.ElementUnit();
+      slope.gain = Gain<T>::Of(Real(2) / Divisor(s, params) * unit.first, incoming * unit.second);
+    }
+    return slope;
+  }
+
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+    Real deviation = e.Wide() * slope.scale.ElementFactor() - slope.mean.high;
+    if constexpr (kIsWide<T>) deviation = deviation - slope.mean.low;
+    return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));
+  }
+};
+
+template <class T>
+using Variance = Spread<T, Formula::kVariance>;
+template <class T>
+using Deviation = Spread<T, Formula::kDeviation>;
+
+template <class T>
+struct MomentsMean : MeanGradient<T> {
+  static constexpr Formula kId = Formula::kMomentsMean;
+  using Source = Moments<T>;
+
+  TENFOLD_OP static Real Finish(const typename Source::State& s, const Params& /*params*/) {
+    return Select(s.weight.Value() > Real(0), s.scale.Restore(s.mean.Value(), 1, 0), Real(kNan));
+  }
+};

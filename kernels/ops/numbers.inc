@@ -1,0 +1,215 @@
+// The arithmetic that keeps results from drifting, overflowing or underflowing on the way.
+//
+// States are float64. That leaves float32 elements ample range and precision, so for them most of
+// these types do nothing. Float64 elements need the real thing.
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+inline constexpr int64_t kSignBit = std::numeric_limits<int64_t>::min();
+
+template <class T>
+inline constexpr bool kIsWide = std::is_same_v<T, double>;
+template <class T>
+inline constexpr bool kIsInteger = std::is_same_v<T, int64_t>;
+template <class T>
+inline constexpr T kHighest = kIsInteger<T> ? std::numeric_limits<T>::max()
+                                            : std::numeric_limits<T>::infinity();
+template <class T>
+inline constexpr T kLowest = kIsInteger<T> ? std::numeric_limits<T>::min() : -kHighest<T>;
+
+// What holds an element in a state.
+template <class T>
+using Stored = std::conditional_t<kIsInteger<T>, Int, Real>;
+
+template <class L>
+struct Pair {
+  L first, second;
+};
+
+struct Plus {
+  template <class L>
+  TENFOLD_OP L operator()(L a, L b) const {
+    return a + b;
+  }
+  template <class L>
+  TENFOLD_OP Pair<L> operator()(Pair<L> a, Pair<L> b) const {
+    return {a.first + b.first, a.second + b.second};
+  }
+};
+
+// The sum of `term(element)` over the valid elements.
+template <class Tile, class Term>
+TENFOLD_OP Real SumOf(const Tile& tile, Term term) {
+  return tile.Reduce(
+      Real(0), [&](Real sum, const auto& e) { return sum + e.Keep(term(e), Real(0)); }, Plus());
+}
+
+// The largest `key(element)` of the valid elements; NaN if one is NaN, kLowest if there are none.
+template <class T, class Tile, class Key>
+TENFOLD_OP Lanes<T> LargestOf(const Tile& tile, Key key) {
+  using L = Lanes<T>;
+  // Max may drop a NaN, so the second field remembers one.
+  const auto join = [](Pair<L> a, Pair<L> b) {
+    return Pair<L>{Max(a.first, b.first), Select(IsNan(b.second), b.second, a.second)};
+  };
+  const auto step = [&](Pair<L> largest, const auto& e) {
+    const L x = e.Keep(key(e), L(kLowest<T>));
+    return join(largest, {x, x});
+  };
+  const Pair<L> largest = tile.Reduce(Pair<L>{L(kLowest<T>), L(0)}, step, join);
+  return Select(IsNan(largest.second), largest.second, largest.first);
+}
+
+template <class L>
+TENFOLD_OP L MaxOrNan(L a, L b) {
+  return Select((a > b) | IsNan(a), a, b);
+}
+
+TENFOLD_OP MaskOf<double> IsFinite(Real x) { return Abs(x) < Real(kInfinity); }
+
+TENFOLD_OP Real Clamp(Real x, double low, double high) { return Min(Max(x, Real(low)), Real(high)); }
+
+// `magnitude` with the sign of x, and 0 where x is 0.
+TENFOLD_OP Real TimesSign(Real magnitude, Real x) {
+  return Select(x == Real(0), Real(0), magnitude * Select(IsNan(x), x, CopySign(Real(1), x)));
+}
+
+// x * 2^exponent, for any whole exponent.
+TENFOLD_OP Real Ldexp(Real x, Real exponent) {
+  const Real first = Clamp(exponent, -1000, 1000);
+  const Real second = Clamp(exponent - first, -1000, 1000);
+  const Real third = Clamp(exponent - first - second, -1000, 1000);
+  return x * Pow2(third) * Pow2(second) * Pow2(first);
+}
+
+// mantissa * 2^exponent. The mantissa's magnitude is in [1, 2), unless it is 0, infinite or NaN.
+struct Split {
+  Real mantissa, exponent;
+};
+
+TENFOLD_OP Split Frexp(Real x) {
+  const Real lift = Select(Abs(x) < Real(0x1p-1000), Real(100), Real(0));
+  const Real lifted = x * Pow2(lift);
+  const Real exponent = ExponentOf(lifted);
+  return {Select(IsFinite(x) & (x != Real(0)), MantissaOf(lifted), x), exponent - lift};
+}
+
+// A sum that keeps its rounding errors: high + low.
+struct Compensated {
+  Real high, low;
+
+  TENFOLD_OP static Compensated Of(Real x) { return {x, Real(0)}; }
+  TENFOLD_OP Real Value() const { return Select(IsFinite(high), high + low, high); }
+  TENFOLD_OP Compensated Times(Real x) const { return {high * x, low * x}; }
+  TENFOLD_OP Compensated operator+(Compensated other) const {
+    const Real sum = high + other.high;
+    const Real taken = sum - high;
+    return {sum, (low + other.low) + ((high - (sum - taken)) + (other.high - taken))};
+  }
+};
+
+struct Uncompensated {
+  Real high;
+
+  TENFOLD_OP static Uncompensated Of(Real x) { return {x}; }
+  TENFOLD_OP Real Value() const { return high; }
+  TENFOLD_OP Uncompensated Times(Real x) const { return {high * x}; }
+  TENFOLD_OP Uncompensated operator+(Uncompensated other) const { return {high + other.high}; }
+};
+
+// A sum of terms of one sign, precise enough for results of type T.
+template <class T>
+using Total = std::conditional_t<kIsWide<T>, Compensated, Uncompensated>;
+
+// The powers of two that a state's elements and weights were divided by, to bring the largest of
+// each near 1. A quantity that has the dimension element^e weight^w is named by (e, w).
+template <class T>
+struct Scale {
+  template <class Tile>
+  TENFOLD_OP static Scale Of(const Tile& /*tile*/) {
+    return {};
+  }
+  TENFOLD_OP static Scale Common(Scale /*a*/, Scale /*b*/) { return {}; }
+  TENFOLD_OP Real ElementFactor() const { return Real(1); }
+  TENFOLD_OP Real WeightFactor() const { return Real(1); }
+  TENFOLD_OP Real FactorTo(Scale /*common*/, double /*e*/, double /*w*/) const { return Real(1); }
+  TENFOLD_OP Real Restore(Real x, double /*e*/, double /*w*/) const { return x; }
+  TENFOLD_OP Pair<Real> ElementUnit() const { return {Real(1), Real(1)}; }
+};
+
+template <>
+struct Scale<double> {
+  Real element, weight;
+
+  template <class Tile>
+  TENFOLD_OP static Scale Of(const Tile& tile) {
+    const auto exponent = [&](auto key) {
+      const Real largest = tile.Reduce(
+          Real(0), [&](Real m, const auto& e) { return Max(m, e.Keep(Abs(key(e)), Real(0))); },
+          [](Real a, Real b) { return Max(a, b); });
+      return Clamp(ExponentOf(largest), -1022, 1022);
+    };
+    const Real element = exponent([](const auto& e) { return e.Wide(); });
+    if constexpr (!Tile::kWeighted) return {element, Real(0)};
+    return {element, exponent([](const auto& e) { return e.Weight(); })};
+  }
+  TENFOLD_OP static Scale Common(Scale a, Scale b) {
+    return {Max(a.element, b.element), Max(a.weight, b.weight)};
+  }
+  TENFOLD_OP Real ElementFactor() const { return Pow2(-element); }
+  TENFOLD_OP Real WeightFactor() const { return Pow2(-weight); }
+  TENFOLD_OP Real FactorTo(Scale common, double e, double w) const {
+    const Real shift = (element - common.element) * Real(e) + (weight - common.weight) * Real(w);
+    return Pow2(Max(shift, Real(-1023)));
+  }
+  TENFOLD_OP Real Restore(Real x, double e, double w) const {
+    return Ldexp(x, element * Real(e) + weight * Real(w));
+  }
+  // 1 / ElementFactor(), as two factors of like size.
+  TENFOLD_OP Pair<Real> ElementUnit() const {
+    const Real half = Floor(element * Real(0.5));
+    return {Pow2(half), Pow2(element - half)};
+  }
+};
+
+// A product of two factors, which for float64 may be out of range by itself.
+template <class T>
+struct Gain {
+  Real product;
+
+  TENFOLD_OP static Gain Of(Real first, Real second) { return {first * second}; }
+  TENFOLD_OP Real Apply(Real x) const { return x * product; }
+};
+
+template <>
+struct Gain<double> {
+  Real first, second;
+
+  TENFOLD_OP static Gain Of(Real first, Real second) { return {first, second}; }
+  TENFOLD_OP Real Apply(Real x) const { return x * first * second; }
+};
+
+// An element's weight on the scale of a state.
+template <class Item, class T>
+TENFOLD_OP Real ScaledWeight(const Item& e, const Scale<T>& scale) {
+  if constexpr (Item::kWeighted) return e.Weight() * scale.WeightFactor();
+  return Real(1);
+}
+
+// The gradient of a weighted mean, whichever accumulator has summed the weights.
+template <class T>
+struct MeanGradient {
+  struct Slope {
+    Gain<T> gain;
+    [[no_unique_address]] Scale<T> scale;
+  };
+
+  template <class State>
+  TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& /*params*/) {
+    return {Gain<T>::Of(Real(1) / s.weight.Value(), incoming), s.scale};
+  }
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+    return slope.gain.Apply(ScaledWeight(e, slope.scale));
+  }
+};

@@ -1,0 +1,103 @@
+// The sum of |x|^p for a finite p other than 0, relative to its largest term.
+
+template <class T>
+struct PowerSum {
+  static constexpr Accumulator kId = Accumulator::kPowerSum;
+  static constexpr bool kCanSkipNan = false;
+  static constexpr double kLn2 = 0.6931471805599453;
+
+  struct State {
+    Real pivot;      // The magnitude with the largest term: for a negative p, the smallest.
+    Total<T> total;  // Of (|x| / pivot)^p.
+  };
+
+  // (magnitude / pivot)^power as mantissa * 2^exponent. The ratio itself may be out of range.
+  TENFOLD_OP static Split Ratio(Real magnitude, Real pivot, double power) {
+    Real log_mantissa;
+    Real exponent(0);
+    if constexpr (kIsWide<T>) {
+      const Split x = Frexp(magnitude);
+      const Split y = Frexp(pivot);
+      log_mantissa = Log(x.mantissa / y.mantissa);
+      exponent = x.exponent - y.exponent;
+    } else {
+      log_mantissa = Log(magnitude / pivot);
+    }
+    const Real log2 = (exponent + log_mantissa * Real(1 / kLn2)) * Real(power);
+    // A zero or an infinity on one side makes the ratio 0 or infinite.
+    const auto ordinary = IsFinite(magnitude) & IsFinite(pivot) & (Min(magnitude, pivot) > Real(0));
+    const Real limit = Select(magnitude > pivot, Real(power), Real(-power)) * Real(kInfinity);
+    return Exp2(Select(magnitude == pivot, Real(0), Select(ordinary, log2, limit)));
+  }
+
+  TENFOLD_OP static Split Exp2(Real x) {
+    x = Clamp(x, -5000, 5000);
+    const Real whole = Floor(x) + Real(1);
+    return {ExpOfNegative((x - whole) * Real(kLn2)) * Real(2), whole - Real(1)};
+  }
+
+  TENFOLD_OP static Real Term(Real magnitude, Real pivot, double p) {
+    const Split term = Ratio(magnitude, pivot, p);
+    return Select(magnitude == pivot, Real(1), term.mantissa * Pow2(Max(term.exponent, Real(-1023))));
+  }
+
+  template <class Tile>
+  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
+    const Lanes<T> sign(params.p > 0 ? 1 : -1);
+    const Real key = Widen(LargestOf<T>(tile, [&](const auto& e) { return Abs(e.Value()) * sign; }));
+    const Real pivot = params.p > 0 ? MaxOrNan(key, Real(0)) : -key;
+    return {pivot, Total<T>::Of(SumOf(
+                       tile, [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); }))};
+  }
+
+  TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& params) {
+    const Real pivot = params.p > 0 ? MaxOrNan(a.pivot, b.pivot) : -MaxOrNan(-a.pivot, -b.pivot);
+    const auto in_a = a.pivot == pivot;
+    const Real shrink = Term(Select(in_a, b.pivot, a.pivot), pivot, params.p);
+    return {pivot, a.total.Times(Select(in_a, Real(1), shrink)) +
+                       b.total.Times(Select(in_a, shrink, Real(1)))};
+  }
+};
+
+template <class T>
+struct Norm {
+  static constexpr Formula kId = Formula::kNorm;
+  using Source = PowerSum<T>;
+  using State = typename Source::State;
+
+  // The gradient is sign(x) (|x| / pivot)^(p - 1) times mantissa * 2^exponent.
+  struct Slope {
+    Real pivot, mantissa, exponent;
+  };
+
+  TENFOLD_OP static Split TotalToThe(const State& s, double power) {
+    const Real total = s.total.Value();
+    const Split result = Source::Exp2(Log(total) * Real(power / Source::kLn2));
+    return {Select(total == Real(1), total, result.mantissa),
+            Select(total == Real(1), Real(0), result.exponent)};
+  }
+
+  TENFOLD_OP static Real Finish(const State& s, const Params& params) {
+    const Split root = TotalToThe(s, 1 / params.p);
+    const Split pivot = Frexp(s.pivot);
+    const Real norm = Ldexp(pivot.mantissa * root.mantissa, pivot.exponent + root.exponent);
+    return Select(s.total.Value() == Real(0), Real(params.p > 0 ? 0 : kNan),
+                  Select(IsFinite(s.pivot) & (s.pivot > Real(0)), norm, s.pivot));
+  }
+
+  TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& params) {
+    const Split factor = TotalToThe(s, 1 / params.p - 1);
+    const Split gain = Frexp(incoming);
+    const Real mantissa = Select(IsNan(s.pivot), s.pivot, factor.mantissa * gain.mantissa);
+    return {s.pivot, Select(s.pivot == Real(0), Real(0), mantissa), factor.exponent + gain.exponent};
+  }
+
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& params) {
+    const Real x = e.Wide();
+    const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
+    const Real size = Ldexp(ratio.mantissa * slope.mantissa, ratio.exponent + slope.exponent);
+    // Like inf / inf, the share of an infinite element in an infinite norm has no value.
+    return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);
+  }
+};

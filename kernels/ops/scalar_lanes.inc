@@ -1,0 +1,86 @@
+// The lane vocabulary of ops.inc for one lane per thread, as a GPU has it. This is also where each
+// function's contract is stated. Needs TENFOLD_OP, <cmath>, <cstdint> and <cstring>.
+
+template <class T>
+using Lanes = T;
+using Real = double;
+using Int = int64_t;
+template <class T>
+using MaskOf = bool;
+
+template <class T>
+TENFOLD_OP T Select(bool mask, T yes, T no) {
+  return mask ? yes : no;
+}
+// Whether any lane is set. Only for skipping work: the result must not depend on it.
+TENFOLD_OP bool Any(bool mask) { return mask; }
+TENFOLD_OP bool AsRealMask(bool mask) { return mask; }
+
+// With a NaN, Min and Max may give either argument.
+template <class T>
+TENFOLD_OP T Min(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+TENFOLD_OP T Max(T a, T b) {
+  return a < b ? b : a;
+}
+template <class T>
+TENFOLD_OP bool IsNan(T x) {
+  return x != x;
+}
+template <class T>
+TENFOLD_OP T Abs(T x) {
+  return std::abs(x);
+}
+template <class T>
+TENFOLD_OP T ClearSignIf(bool clear, T x) {
+  return clear ? Abs(x) : x;
+}
+
+// a * b + c, rounded once or twice.
+TENFOLD_OP Real MulAdd(Real a, Real b, Real c) { return std::fma(a, b, c); }
+TENFOLD_OP Real Sqrt(Real x) { return std::sqrt(x); }
+TENFOLD_OP Real Floor(Real x) { return std::floor(x); }
+TENFOLD_OP Real CopySign(Real magnitude, Real sign) { return std::copysign(magnitude, sign); }
+// For a positive normal x; anything for others.
+TENFOLD_OP Real Log(Real x) { return std::log(x); }
+// For x <= 0, -inf included; exactly 1 at 0. May flush a subnormal result to 0. Anything for NaN.
+template <class T>
+TENFOLD_OP T ExpOfNegative(T x) {
+  return std::exp(x);
+}
+
+// 2^exponent for a whole exponent in [-1022, 1023], and 0 for -1023.
+TENFOLD_OP Real Pow2(Real exponent) {
+  return exponent < -1022 ? 0 : std::ldexp(1.0, static_cast<int>(exponent));
+}
+// The exponent field, unbiased: -1023 for zero and subnormals, 1024 for infinities and NaN.
+TENFOLD_OP Real ExponentOf(Real x) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &x, sizeof(bits));
+  return static_cast<Real>(bits >> 52 & 0x7FF) - 1023;
+}
+// A normal x with its exponent set to 0.
+TENFOLD_OP Real MantissaOf(Real x) { return std::ldexp(x, -static_cast<int>(ExponentOf(x))); }
+
+// To the 64-bit type that holds the value exactly, and back.
+TENFOLD_OP Real Widen(float x) { return x; }
+TENFOLD_OP Real Widen(Real x) { return x; }
+TENFOLD_OP Int Widen(Int x) { return x; }
+template <class T>
+TENFOLD_OP T Narrow(Real x) {
+  return static_cast<T>(x);
+}
+template <class T>
+TENFOLD_OP Real ToReal(T x) {
+  return static_cast<Real>(x);
+}
+// For a whole number in range; anything for others.
+TENFOLD_OP Int ToInt(Real x) { return std::abs(x) < 0x1p63 ? static_cast<Int>(x) : 0; }
+
+TENFOLD_OP Int ShiftRight32(Int x) { return x >> 32; }
+TENFOLD_OP Int ShiftLeft32(Int x) { return x << 32; }
+TENFOLD_OP Int WrappingTimes(Int a, Int b) {
+  return static_cast<Int>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}

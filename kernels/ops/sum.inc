@@ -1,0 +1,132 @@
+// Weighted sums of the elements, of their magnitudes and of their squares.
+
+template <class T, Accumulator kWhich>
+struct Summation {
+  static constexpr Accumulator kId = kWhich;
+  static constexpr bool kCanSkipNan = kWhich != Accumulator::kAbsoluteSum;
+  static constexpr double kDegree = kWhich == Accumulator::kSquareSum ? 2 : 1;
+
+  struct State {
+    Compensated total;
+    Total<T> weight;
+    [[no_unique_address]] Scale<T> scale;
+  };
+
+  template <class Tile>
+  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
+    const auto scale = Scale<T>::Of(tile);
+    const auto step = [&](Real sum, const auto& e) {
+      const Real x = e.Keep(e.Wide(), Real(0)) * scale.ElementFactor();
+      const Real weight = ScaledWeight(e, scale);
+      if constexpr (kWhich == Accumulator::kSquareSum) return MulAdd(x * weight, x, sum);
+      return MulAdd(kWhich == Accumulator::kAbsoluteSum ? Abs(x) : x, weight, sum);
+    };
+    const Real total = tile.Reduce(Real(0), step, Plus());
+    return {Compensated::Of(total), Total<T>::Of(tile.Weight(scale.WeightFactor())), scale};
+  }
+
+  TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& /*params*/) {
+    const auto scale = Scale<T>::Common(a.scale, b.scale);
+    return {a.total.Times(a.scale.FactorTo(scale, kDegree, 1)) +
+                b.total.Times(b.scale.FactorTo(scale, kDegree, 1)),
+            a.weight.Times(a.scale.FactorTo(scale, 0, 1)) +
+                b.weight.Times(b.scale.FactorTo(scale, 0, 1)),
+            scale};
+  }
+};
+
+template <class T>
+struct Sum {
+  static constexpr Formula kId = Formula::kSum;
+  using Source = Summation<T, Accumulator::kSum>;
+  using State = typename Source::State;
+  using Slope = Real;
+
+  TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
+    return s.scale.Restore(s.total.Value(), 1, 1);
+  }
+  TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& params) {
+    return incoming * Real(params.gain);
+  }
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+    return e.Weight() * slope;
+  }
+};
+
+// Integers of up to 16 bits come as float32, and their compensated sum is exact.
+struct SmallIntegerSum {
+  static constexpr Formula kId = Formula::kIntegerSum;
+  using Source = Summation<float, Accumulator::kSum>;
+
+  TENFOLD_OP static Int Finish(const Source::State& s, const Params& /*params*/) {
+    return ToInt(s.total.high) + ToInt(s.total.low);
+  }
+  TENFOLD_OP static auto Fails(const Source::State& s, const Params& /*params*/) {
+    return !(Abs(s.total.high + s.total.low) < Real(0x1p63));
+  }
+};
+
+template <class T>
+struct Mean : MeanGradient<T> {
+  static constexpr Formula kId = Formula::kMean;
+  using Source = Summation<T, Accumulator::kSum>;
+
+  TENFOLD_OP static Real Finish(const typename Source::State& s, const Params& /*params*/) {
+    return s.scale.Restore(s.total.Value() / s.weight.Value(), 1, 0);
+  }
+};
+
+template <class T>
+struct Norm1 {
+  static constexpr Formula kId = Formula::kNorm1;
+  using Source = Summation<T, Accumulator::kAbsoluteSum>;
+  using State = typename Source::State;
+  using Slope = Real;
+
+  TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
+    return s.scale.Restore(s.total.Value(), 1, 1);
+  }
+  TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& /*params*/) {
+    return incoming;
+  }
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+    return TimesSign(slope, e.Wide());
+  }
+};
+
+// The square root of the sum of squares, or of their mean.
+template <class T, Formula kWhich>
+struct RootOfSquares {
+  static constexpr Formula kId = kWhich;
+  using Source = Summation<T, Accumulator::kSquareSum>;
+  using State = typename Source::State;
+
+  struct Slope {
+    Gain<T> gain;
+    [[no_unique_address]] Scale<T> scale;
+  };
+
+  TENFOLD_OP static Real Divisor(const State& s) {
+    return kWhich == Formula::kRms ? s.weight.Value() : Real(1);
+  }
+  TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
+    return s.scale.Restore(Sqrt(s.total.Value() / Divisor(s)), 1, 0);
+  }
+  TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& /*params*/) {
+    const Real root = Sqrt(s.total.Value() * Divisor(s));
+    return {Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming), s.scale};
+  }
+  template <class Item>
+  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+    const Real x = e.Wide();
+    const Real scaled = x * slope.scale.ElementFactor() * ScaledWeight(e, slope.scale);
+    return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));
+  }
+};
+
+template <class T>
+using Norm2 = RootOfSquares<T, Formula::kNorm2>;
+template <class T>
+using Rms = RootOfSquares<T, Formula::kRms>;

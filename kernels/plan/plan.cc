@@ -1,0 +1,142 @@
+#include "tenfold/kernels/plan/plan.h"
+
+#include <algorithm>
+#include <bitset>
+#include <limits>
+
+#include "tenfold/core/status.h"
+
+namespace tenfold {
+namespace {
+
+using DimSet = std::bitset<kMaxRank>;
+
+absl::StatusOr<DimSet> ReducedDims(const Dims& dims, int64_t rank) {
+  DimSet reduced;
+  if (dims.empty()) return reduced.set();
+  for (const int64_t given : dims) {
+    TENFOLD_ASSIGN_OR_RETURN(const int64_t dim, WrapDim(given, rank));
+    if (reduced[dim]) return Invalid("dim ", dim, " appears twice in ", ToString(dims));
+    reduced.set(dim);
+  }
+  return reduced;
+}
+
+absl::Status CheckPiece(const Piece& piece, const Dims& shape) {
+  TENFOLD_RETURN_IF_ERROR(CheckShape(piece.whole_shape));
+  bool fits = piece.whole_shape.size() == shape.size() && piece.start.size() == shape.size();
+  for (size_t d = 0; fits && d < shape.size(); ++d) {
+    fits = piece.start[d] >= 0 && piece.start[d] <= piece.whole_shape[d] - shape[d];
+  }
+  if (fits) return absl::OkStatus();
+  return Invalid("a piece of shape ", ToString(shape), " at ", ToString(piece.start),
+                 " does not lie within ", ToString(piece.whole_shape));
+}
+
+absl::Status Broadcast(const char* name, const std::optional<TensorRef>& tensor, Operand operand,
+                       const Dims& shape, Axes& axes) {
+  if (!tensor) return absl::OkStatus();
+  const absl::StatusOr<Layout> layout = tensor->layout.Expand(shape);
+  if (!layout.ok()) return Within(name, layout.status());
+  for (size_t d = 0; d < shape.size(); ++d) axes[d].strides[operand] = layout->strides[d];
+  return absl::OkStatus();
+}
+
+Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
+  const DType input = inputs.input.dtype;
+  const bool casts = reduction.dtype && (*reduction.dtype != input || !IsFloating(input));
+  return {.ops = reduction.ops,
+          .input = input,
+          .cast = casts ? reduction.dtype : std::nullopt,
+          .abs = reduction.abs,
+          .subtracts = inputs.minus.has_value(),
+          .weighted = inputs.weights.has_value(),
+          .wide_weights = inputs.weights && !HoldsExactly(DType::kFloat32, inputs.weights->dtype)};
+}
+
+absl::Status CheckEmptySlices(const Plan& plan, const Dims& shape) {
+  for (const Output& output : plan.recipe.outputs) {
+    if (output.needs_elements && plan.whole_slice_count == 0) {
+      return Invalid(output.name, " has no value over a dim of size 0, in shape ", ToString(shape));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Axes Simplify(Axes axes, Operand leader) {
+  axes.erase(std::remove_if(axes.begin(), axes.end(), [](const Axis& a) { return a.size == 1; }),
+             axes.end());
+  // A broadcast axis goes outermost, so that the inner loops still move through memory.
+  const auto rank = [leader](const Axis& axis) {
+    return axis.strides[leader] == 0 ? std::numeric_limits<int64_t>::max() : axis.strides[leader];
+  };
+  std::stable_sort(axes.begin(), axes.end(),
+                   [&](const Axis& a, const Axis& b) { return rank(a) > rank(b); });
+  Axes merged;
+  for (const Axis& axis : axes) {
+    const auto continues = [&](int64_t outer, int64_t inner) { return outer == inner * axis.size; };
+    if (!merged.empty() && merged.back().reduced == axis.reduced &&
+        std::equal(merged.back().strides.begin(), merged.back().strides.end(), axis.strides.begin(),
+                   continues)) {
+      merged.back().size *= axis.size;
+      merged.back().strides = axis.strides;
+    } else {
+      merged.push_back(axis);
+    }
+  }
+  return merged;
+}
+
+absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass) {
+  const Layout& input = inputs.input.layout;
+  const Dims& shape = input.shape;
+  Plan plan;
+  TENFOLD_ASSIGN_OR_RETURN(
+      plan.recipe, MakeRecipe(SignatureOf(reduction, inputs),
+                              pass == Pass::kResults ? Purpose::kResults : Purpose::kStates));
+  TENFOLD_ASSIGN_OR_RETURN(const DimSet reduced, ReducedDims(reduction.dims, input.rank()));
+  if (reduction.piece) TENFOLD_RETURN_IF_ERROR(CheckPiece(*reduction.piece, shape));
+  if (inputs.where && inputs.where->dtype != DType::kBool) {
+    return Invalid("where must be bool, not ", NameOf(inputs.where->dtype));
+  }
+
+  // Positions and the gradient keep axes from merging, so they get strides only when needed.
+  const bool positions =
+      std::any_of(plan.recipe.outputs.begin(), plan.recipe.outputs.end(),
+                  [](const Output& output) { return output.formula == Formula::kExtremeIndex; });
+  Axes axes(shape.size());
+  plan.result_count = plan.slice_count = plan.whole_slice_count = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    Axis& axis = axes[d];
+    axis.size = shape[d];
+    axis.reduced = reduced[d];
+    axis.strides[kInput] = input.strides[d];
+    if (pass == Pass::kBackward) axis.strides[kGradient] = plan.result_count * plan.slice_count;
+    if (!axis.reduced) {
+      axis.strides[kResult] = plan.result_count;
+      plan.result_count *= axis.size;
+      continue;
+    }
+    if (positions) axis.strides[kPosition] = plan.whole_slice_count;
+    if (reduction.piece) plan.first_position += reduction.piece->start[d] * axis.strides[kPosition];
+    plan.slice_count *= axis.size;
+    plan.whole_slice_count *= reduction.piece ? reduction.piece->whole_shape[d] : axis.size;
+  }
+  for (const Axis& axis : axes) {
+    if (!axis.reduced || reduction.keepdim) plan.result_shape.push_back(axis.reduced ? 1 : axis.size);
+  }
+  TENFOLD_RETURN_IF_ERROR(CheckEmptySlices(plan, shape));
+  TENFOLD_RETURN_IF_ERROR(Broadcast("where", inputs.where, kWhere, shape, axes));
+  TENFOLD_RETURN_IF_ERROR(Broadcast("weights", inputs.weights, kWeights, shape, axes));
+  TENFOLD_RETURN_IF_ERROR(Broadcast("minus", inputs.minus, kMinus, shape, axes));
+
+  for (Axis& axis : axes) {
+    if (plan.result_count == 0 || (plan.slice_count == 0 && axis.reduced)) axis.size = 1;
+  }
+  plan.axes = Simplify(std::move(axes), kInput);
+  return plan;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "tenfold/core/layout.h"
+#include "tenfold/core/reduction.h"
+#include "tenfold/kernels/plan/recipe.h"
+
+namespace tenfold {
+
+// A tensor that someone else owns. `storage` comes from an Allocator, whose padding kernels read.
+// Planning never follows it.
+struct TensorRef {
+  std::byte* storage = nullptr;
+  DType dtype = DType::kFloat32;
+  Layout layout;
+
+  std::byte* first() const { return storage + layout.offset * SizeOf(dtype); }
+};
+
+struct Inputs : OperandsOf<TensorRef> {
+  TensorRef input;
+};
+
+// Everything that is indexed while walking the input. Results and the gradient are row-major;
+// kPosition is an element's index within its slice.
+enum Operand : uint8_t { kInput, kWhere, kWeights, kMinus, kGradient, kResult, kPosition };
+using PerOperand = std::array<int64_t, kPosition + 1>;
+
+struct Axis {
+  int64_t size = 1;
+  bool reduced = false;
+  PerOperand strides = {};
+};
+using Axes = absl::InlinedVector<Axis, 4>;
+
+// Drops axes of size 1, orders the rest from the largest stride of `leader` to the smallest, and
+// merges neighbours wherever all operands agree.
+Axes Simplify(Axes axes, Operand leader);
+
+enum class Pass : uint8_t { kResults, kStates, kBackward };
+
+// A checked reduction, in terms that serve every device.
+struct Plan {
+  Recipe recipe;
+  Dims result_shape;
+  int64_t result_count = 0;
+  int64_t slice_count = 0;        // Elements per result.
+  int64_t whole_slice_count = 0;  // The same in the tensor that the input is a piece of.
+  int64_t first_position = 0;
+  Axes axes;  // Simplified. Of an empty slice, only the kept ones.
+};
+
+absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass);
+
+}  // namespace tenfold

@@ -1,0 +1,163 @@
+#include "tenfold/kernels/plan/recipe.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "tenfold/core/status.h"
+#include "tenfold/kernels/plan/op_table.h"
+
+namespace tenfold {
+namespace {
+
+DType ElementDType(const Signature& signature) { return signature.cast.value_or(signature.input); }
+
+// Checks an op against its row and fills in its defaults.
+absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
+  const OpInfo* info = FindOp(op.name);
+  if (info == nullptr) {
+    const auto name = [](std::string* out, const OpInfo& row) { *out += row.name; };
+    return Invalid("unknown op ", Quote(op.name), "; the ops are ",
+                   absl::StrJoin(OpTable(), ", ", name));
+  }
+  if (op.correction && !info->Has(kTakesCorrection)) return Invalid(op.name, " takes no correction");
+  if (op.p && !info->Has(kTakesP)) return Invalid(op.name, " takes no p");
+  if (signature.weighted && !info->Has(kTakesWeights)) return Invalid(op.name, " takes no weights");
+  if (!std::isfinite(op.correction.value_or(0))) {
+    return Invalid("correction must be finite, not ", *op.correction);
+  }
+  if (std::isnan(op.p.value_or(0))) return Invalid("p must be a number, not nan");
+  if (info->Has(kTakesCorrection)) op.correction = op.correction.value_or(1);
+  if (info->Has(kTakesP)) op.p = op.p.value_or(2);
+  return info;
+}
+
+absl::StatusOr<DType> ResultDType(const Op& op, ResultRule rule, const Signature& signature) {
+  const DType element = ElementDType(signature);
+  if (rule == ResultRule::kInt64) return DType::kInt64;
+  if (rule == ResultRule::kBool) return DType::kBool;
+  if (IsFloating(element) || rule == ResultRule::kSame) return ComputedAs(element);
+  if (rule == ResultRule::kToFloat32) return DType::kFloat32;
+  if (rule == ResultRule::kFloating) {
+    return Invalid(op.name, " of ", NameOf(element), " needs a floating dtype, such as float32");
+  }
+  return signature.cast || element == DType::kUInt64 ? element : DType::kInt64;
+}
+
+Formula NormFormula(double p) {
+  if (std::isinf(p)) return Formula::kTiedExtreme;
+  if (p == 0) return Formula::kNonzeros;
+  if (p == 1) return Formula::kNorm1;
+  return p == 2 ? Formula::kNorm2 : Formula::kNorm;
+}
+
+bool ComputesMoments(const Signature& signature, bool skip_nan) {
+  return std::any_of(signature.ops.begin(), signature.ops.end(), [&](const Op& op) {
+    const OpInfo* info = FindOp(op.name);
+    return info != nullptr && info->Has(kTakesCorrection) && info->Has(kSkipsNan) == skip_nan;
+  });
+}
+
+Element ElementFor(Accumulator accumulator, const Signature& signature) {
+  const DType dtype = ElementDType(signature);
+  const bool narrow = HoldsExactly(DType::kFloat32, dtype);
+  if (!IsFloating(dtype)) {
+    if (accumulator == Accumulator::kProduct) return Element::kInt64;
+    if (!narrow && accumulator != Accumulator::kLogSumExp) return Element::kInt64;
+  }
+  // A difference keeps its float64 precision unless a cast rounds it.
+  const bool wide = !narrow || signature.wide_weights || (signature.subtracts && !signature.cast);
+  return wide ? Element::kFloat64 : Element::kFloat32;
+}
+
+// Turns a row's formula into the cheapest one for these parameters and dtypes.
+void Specialize(Output& output, const Op& op, const Signature& signature, Purpose purpose) {
+  Params& params = output.params;
+  if (output.formula == Formula::kNorm) {
+    const double p = op.p.value_or(2);
+    output.formula = NormFormula(p);
+    output.needs_elements = p < 0;
+    params.p = output.formula == Formula::kNorm ? p : 0;
+    params.magnitude = std::isinf(p);
+    params.smallest = std::isinf(p) && p < 0;
+  }
+  output.needs_elements |= InfoOf(output.formula).accumulator == Accumulator::kExtreme;
+  if (output.formula == Formula::kSum && params.integer) output.formula = Formula::kIntegerSum;
+  if (output.formula == Formula::kMean && ComputesMoments(signature, params.skip_nan)) {
+    output.formula = Formula::kMomentsMean;
+  }
+  if (output.formula == Formula::kTiedExtreme && purpose == Purpose::kResults && !params.magnitude) {
+    output.formula = Formula::kRangeEnd;
+    params.lower = std::exchange(params.smallest, false);
+  }
+}
+
+void AssignJob(Output& output, Recipe& recipe) {
+  const Signature& signature = recipe.signature;
+  const Accumulator accumulator = InfoOf(output.formula).accumulator;
+  const Element element = ElementFor(accumulator, signature);
+  // The magnitude of the lowest int64 is no int64.
+  output.params.is_unsigned = element == Element::kInt64 &&
+                              (ElementDType(signature) == DType::kUInt64 || signature.abs);
+  const Job job{accumulator, element, static_cast<const FoldParams&>(output.params)};
+  const auto found = std::find(recipe.jobs.begin(), recipe.jobs.end(), job);
+  output.job = static_cast<int>(found - recipe.jobs.begin());
+  if (found == recipe.jobs.end()) recipe.jobs.push_back(job);
+}
+
+}  // namespace
+
+std::string ToString(const Signature& signature) {
+  const auto describe = [](std::string* out, const Op& op) {
+    *out += op.name;
+    if (op.correction) absl::StrAppendFormat(out, "(correction=%.15g)", *op.correction);
+    if (op.p) absl::StrAppendFormat(out, "(p=%.15g)", *op.p);
+  };
+  std::string text =
+      absl::StrCat(absl::StrJoin(signature.ops, ", ", describe), " of ", NameOf(signature.input));
+  if (signature.cast) absl::StrAppend(&text, " as ", NameOf(*signature.cast));
+  if (signature.subtracts) text += " with minus";
+  if (signature.abs) text += " with abs";
+  if (signature.weighted) text += signature.wide_weights ? " with wide weights" : " with weights";
+  return text;
+}
+
+absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
+  Recipe recipe{std::move(given)};
+  Signature& signature = recipe.signature;
+  if (signature.ops.empty() || signature.ops.size() > kMaxOps) {
+    return Invalid("a reduction takes 1 to ", kMaxOps, " ops, not ", signature.ops.size());
+  }
+  const bool floating = IsFloating(ElementDType(signature));
+  if (!floating && (signature.subtracts || signature.weighted)) {
+    return Invalid(signature.subtracts ? "minus" : "weights", " on ",
+                   NameOf(ElementDType(signature)), " needs a floating dtype, such as float32");
+  }
+  for (Op& op : signature.ops) {
+    TENFOLD_ASSIGN_OR_RETURN(const OpInfo* info, Resolve(op, signature));
+    recipe.allows_negative_weights &= info->Has(kTakesNegativeWeights);
+    for (const ResultInfo& result : info->results) {
+      if (result.rule == ResultRule::kNone) continue;
+      Output& output = recipe.outputs.emplace_back();
+      output.name = *result.name != 0 ? absl::StrCat(op.name, ".", result.name) : op.name;
+      output.formula = result.formula;
+      TENFOLD_ASSIGN_OR_RETURN(output.dtype, ResultDType(op, result.rule, signature));
+      output.params.smallest = result.smallest;
+      output.params.weighted = signature.weighted;
+      output.params.skip_nan = info->Has(kSkipsNan) && floating;
+      output.params.correction = op.correction.value_or(0);
+      output.params.integer = !floating;
+      Specialize(output, op, signature, purpose);
+      AssignJob(output, recipe);
+    }
+  }
+  return recipe;
+}
+
+DType TileDType(Element element, bool is_unsigned) {
+  if (element == Element::kInt64) return is_unsigned ? DType::kUInt64 : DType::kInt64;
+  return element == Element::kFloat32 ? DType::kFloat32 : DType::kFloat64;
+}
+
+}  // namespace tenfold

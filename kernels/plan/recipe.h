@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "tenfold/core/reduction.h"
+#include "tenfold/kernels/plan/formula.h"
+
+namespace tenfold {
+
+inline constexpr size_t kMaxOps = 32;
+
+// All that decides the arithmetic of a reduction, whatever the shapes. States merge if and only
+// if their signatures and result shapes are equal.
+struct Signature {
+  std::vector<Op> ops;  // With their default parameters filled in.
+  DType input = DType::kFloat32;
+  std::optional<DType> cast;
+  bool abs = false;
+  bool subtracts = false;
+  bool weighted = false;
+  bool wide_weights = false;  // The weights need float64.
+
+  bool operator==(const Signature&) const = default;
+};
+
+// "var(correction=1), amax of float32"
+std::string ToString(const Signature& signature);
+
+enum class Purpose : uint8_t {
+  kResults,  // Only the results are wanted, which allows cheaper accumulators.
+  kStates,   // The states must also serve merging and gradients.
+};
+
+// One accumulator to run over the input.
+struct Job {
+  Accumulator accumulator;
+  Element element;
+  FoldParams params;
+
+  bool operator==(const Job&) const = default;
+};
+
+// One result tensor.
+struct Output {
+  std::string name;  // "var", or "max.indices" where an op has two.
+  Formula formula;
+  int job;
+  Params params;
+  DType dtype;
+  bool needs_elements;  // It has no value for a reduced dim of size 0.
+};
+
+// The accumulators that a signature needs, each once, and the results to make from them.
+struct Recipe {
+  Signature signature;
+  std::vector<Job> jobs;
+  std::vector<Output> outputs;
+  bool allows_negative_weights = true;
+};
+
+absl::StatusOr<Recipe> MakeRecipe(Signature signature, Purpose purpose);
+
+// The dtype that elements of this kind have in a tile.
+DType TileDType(Element element, bool is_unsigned);
+
+// The dtype of a gradient, and of results that keep their input's dtype.
+constexpr DType ComputedAs(DType dtype) { return IsFloat8(dtype) ? DType::kFloat32 : dtype; }
+
+}  // namespace tenfold

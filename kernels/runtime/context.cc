@@ -1,0 +1,25 @@
+#include "tenfold/kernels/runtime/context.h"
+
+#include <atomic>
+
+namespace tenfold {
+
+absl::Status Context::CheckCancelled() const {
+  return cancelled && cancelled() ? absl::CancelledError("the call was cancelled")
+                                  : absl::OkStatus();
+}
+
+absl::Status Context::ForEachPiece(int64_t pieces,
+                                   absl::FunctionRef<absl::Status(int64_t)> work) const {
+  std::atomic<bool> failed = false;
+  absl::Status failure;
+  pool.Run(pieces, [&](int64_t piece) {
+    if (failed) return;
+    absl::Status status = CheckCancelled();
+    if (status.ok()) status = work(piece);
+    if (!status.ok() && !failed.exchange(true)) failure = std::move(status);
+  });
+  return failure;
+}
+
+}  // namespace tenfold

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "tenfold/kernels/cpu/reduce.h"
+#include "tests/kernels/array.h"
+
+namespace tenfold::test {
+
+struct Case {
+  Array input;
+  Reduction reduction;
+  OperandsOf<Array> operands = {};
+
+  Inputs inputs() const;
+};
+
+std::string ToString(const Case& c);
+
+Context TestContext(int threads = 2);
+
+// The ways to a result and to a gradient.
+absl::StatusOr<std::vector<Array>> Results(const Case& c, const Context& context = TestContext());
+Array States(const Case& c, const Context& context = TestContext());
+Array MergeStates(const Case& c, const std::vector<Array>& states);
+absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& states);
+// `incoming` has an entry per output; those without a value take no part.
+Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
+               const Array* states = nullptr, const Context& context = TestContext());
+
+// Every op of the table, with each kind of parameter.
+std::vector<Op> EveryOp();
+// Those of them that accept the case's dtypes, operands and shape.
+std::vector<Op> OpsFor(Case c);
+
+// Seeded values that suit the dtype: small integers, or floats with some ties.
+Array Random(DType dtype, const Layout& layout, std::mt19937& random);
+inline Array Random(DType dtype, const Dims& shape, std::mt19937& random) {
+  return Random(dtype, Layout::RowMajor(shape), random);
+}
+
+// A fixture whose tests run once for each SIMD target of this CPU.
+class OnEveryTarget : public testing::TestWithParam<int64_t> {
+ public:
+  static std::vector<int64_t> Targets();
+  static std::string Name(const testing::TestParamInfo<int64_t>& info);
+
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  std::mt19937 random_{20270102};
+};
+
+#define TENFOLD_ON_EVERY_TARGET(Suite)                                                  \
+  using Suite = OnEveryTarget;                                                          \
+  INSTANTIATE_TEST_SUITE_P(Cpu, Suite, testing::ValuesIn(OnEveryTarget::Targets()), \
+                           OnEveryTarget::Name)
+
+}  // namespace tenfold::test

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "tests/kernels/harness.h"
+#include "tests/kernels/reference.h"
+
+namespace tenfold::test {
+
+// What a case must give, by the reference.
+class Oracle {
+ public:
+  explicit Oracle(const Case& c);
+
+  // Results within their bounds, or a failure where an integer result is undefined or too large.
+  testing::AssertionResult Accepts(const absl::StatusOr<std::vector<Array>>& results) const;
+  testing::AssertionResult AcceptsGradient(const std::vector<std::optional<Array>>& incoming,
+                                           const Array& gradient) const;
+
+  // Seeded incoming gradients for the floating outputs; empty if there is no gradient.
+  std::vector<std::optional<Array>> Incoming() const;
+
+ private:
+  struct Source {
+    int64_t index;  // In the input.
+    Exact sign;     // The derivative of `abs`.
+  };
+
+  void Collect();
+
+  Case case_;
+  Plan plan_;
+  std::vector<std::vector<Member>> slices_;
+  std::vector<std::vector<Source>> sources_;
+  std::vector<std::vector<Truth>> truths_;  // By output, then by slice.
+};
+
+// Holds every way to the case's results and gradient to the reference.
+testing::AssertionResult IsRight(const Case& c);
+
+// The same for each op that suits the case, one at a time.
+testing::AssertionResult IsRightForEveryOp(Case c);
+
+}  // namespace tenfold::test
