@@ -1,0 +1,12 @@
+file(GLOB sources CONFIGURE_DEPENDS cpp/src/*.cc)
+add_library(tenfold_client STATIC ${sources})
+add_library(tenfold::client ALIAS tenfold_client)
+target_include_directories(tenfold_client PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/cpp/include>)
+target_compile_features(tenfold_client PUBLIC cxx_std_20)
+target_link_libraries(tenfold_client PUBLIC tenfold_core absl::time PRIVATE tenfold_wire)
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(tenfold ${sources})
+target_compile_definitions(tenfold PRIVATE TENFOLD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tenfold PRIVATE tenfold::client absl::synchronization CLI11::CLI11)
+add_dependencies(tenfold tenfold-server)

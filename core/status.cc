@@ -42,6 +42,15 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
+absl::Status CheckUtf8(std::string_view name) {
+  for (std::string_view rest = name; !rest.empty();) {
+    const size_t length = static_cast<unsigned char>(rest[0]) < 0x80 ? 1 : PrintableLength(rest);
+    if (length == 0) return Invalid("the name ", Quote(name), " is not UTF-8 text");
+    rest.remove_prefix(length);
+  }
+  return absl::OkStatus();
+}
+
 std::string Quote(std::string_view text) {
   constexpr size_t kLongest = 200;
   return absl::StrCat("'", Printable(text.substr(0, kLongest)),

@@ -37,6 +37,9 @@ absl::Status Within(std::string_view context, const absl::Status& status);
 // Outside text with control characters and invalid UTF-8 escaped: safe for a terminal or a log.
 std::string Printable(std::string_view text);
 
+// Refuses a name that the wire cannot carry.
+absl::Status CheckUtf8(std::string_view name);
+
 // Printable(text) in quotes, cut short so that an error message stays small.
 std::string Quote(std::string_view text);
 

@@ -143,7 +143,8 @@ struct Spread {
       slope.gain = Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming);
     } else {
       const Pair<Real> unit = s.scale.ElementUnit();
-      slope.gain = Gain<T>::Of(Real(2) / Divisor(s, params) * unit.first, incoming * unit.second);
+      const Real divisor = Select(IsNan(s.deviations.high), Real(kNan), Divisor(s, params));
+      slope.gain = Gain<T>::Of(Real(2) / divisor * unit.first, incoming * unit.second);
     }
     return slope;
   }

@@ -29,7 +29,7 @@
 //
 //   element.Value(), .Wide()         as Lanes<T>, and as Real
 //   element.Keep(lanes, otherwise)   `lanes` where the element is valid
-//   element.Weight()                 1 without weights; only meaningful where valid
+//   element.Weight()                 1 without weights; finite even where the element is invalid
 //   element.Step(), .Position()      its rank in the tile, and its index in its slice
 
 #include "tenfold/kernels/ops/numbers.inc"

@@ -81,7 +81,7 @@ struct Norm {
     const Split root = TotalToThe(s, 1 / params.p);
     const Split pivot = Frexp(s.pivot);
     const Real norm = Ldexp(pivot.mantissa * root.mantissa, pivot.exponent + root.exponent);
-    return Select(s.total.Value() == Real(0), Real(params.p > 0 ? 0 : kNan),
+    return Select((s.total.Value() == Real(0)) & !IsNan(s.pivot), Real(params.p > 0 ? 0 : kNan),
                   Select(IsFinite(s.pivot) & (s.pivot > Real(0)), norm, s.pivot));
   }
 

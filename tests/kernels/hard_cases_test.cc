@@ -136,7 +136,8 @@ TEST_P(LongSlices, DoNotDrift) {
   ExpectAll({tenths, {{{"sum"}}, {0, 2}}}, 200'000);
   ExpectAll({tenths.View(Layout::ColumnMajor(tenths.shape())), {{{"sum"}}, {0, 2}}}, 200'000);
   ExpectAll({Filled({1}, 1).View({{100'000'000}, {0}}), {{{"norm"}}}}, 10'000);
-  ExpectAll({Vector(kFloat64, {0.1}).View({{10'000'000}, {0}}), {{{"sum"}}}}, 1'000'000);
+  const Case wide{Vector(kFloat64, {0.1}).View({{10'000'000}, {0}}), {{{"sum"}}}};
+  EXPECT_NEAR(Must(Results(wide))[0].Values()[0], 1e6, 0x1p-48 * 1e6);
 }
 
 TEST_P(LongSlices, StreamTheirGradients) {

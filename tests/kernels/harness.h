@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tenfold/kernels/cpu/reduce.h"
-#include "tests/kernels/array.h"
+#include "tests/support/array.h"
 
 namespace tenfold::test {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tests/kernels/harness.h"
-#include "tests/kernels/reference.h"
+#include "tests/support/reference.h"
 
 namespace tenfold::test {
 

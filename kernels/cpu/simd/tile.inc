@@ -25,13 +25,18 @@ class Tile {
 
     TENFOLD_OP Lanes<T> Value() const { return Load(value); }
     TENFOLD_OP Real Wide() const { return LoadReal(value); }
-    TENFOLD_OP Real Weight() const { return kWeighted ? LoadReal(weight) : Real(1); }
+    TENFOLD_OP Real Weight() const { return kWeighted ? Inside(LoadReal(weight), Real(0)) : Real(1); }
     TENFOLD_OP Lanes<T> Step() const { return step; }
     TENFOLD_OP Real Position() const { return tile.PositionOf(ToReal(step)); }
 
     template <class U>
+    TENFOLD_OP Lanes<U> Inside(Lanes<U> x, Lanes<U> otherwise) const {
+      return kPartial ? Select(LaneNumbers<U>() < Lanes<U>(lanes), x, otherwise) : x;
+    }
+
+    template <class U>
     TENFOLD_OP Lanes<U> Keep(Lanes<U> x, Lanes<U> otherwise) const {
-      if constexpr (kPartial) x = Select(LaneNumbers<U>() < Lanes<U>(lanes), x, otherwise);
+      x = Inside(x, otherwise);
       if constexpr (kWeighted) x = Select(As<U>(weight) == Lanes<U>(0), otherwise, x);
       if (kValidity == Validity::kNotNan || (kWeighted && tile.skip_nan_)) {
         x = Select(As<U>(value) == As<U>(value), x, otherwise);

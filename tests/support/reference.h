@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tenfold/core/reduction.h"
-#include "tests/kernels/array.h"
+#include "tests/support/array.h"
 
 // The ops of docs/reductions.md by their textbook formulas, one slice at a time. It shares no code
 // with the kernels or the planner.

@@ -1,4 +1,4 @@
-#include "tests/kernels/array.h"
+#include "tests/support/array.h"
 
 #include <cmath>
 #include <cstring>

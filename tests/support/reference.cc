@@ -1,4 +1,4 @@
-#include "tests/kernels/reference.h"
+#include "tests/support/reference.h"
 
 #include <algorithm>
 #include <cmath>

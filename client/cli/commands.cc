@@ -1,0 +1,183 @@
+#include "commands.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "print.h"
+#include "tenfold/core/status.h"
+#include "workspace.h"
+
+namespace tenfold::cli {
+namespace {
+
+// Prints the results, or writes them: to one file each, or to FILE with each name put in.
+absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& arguments) {
+  std::vector<std::string> paths = arguments.outputs;
+  if (paths.size() == 1 && results.size() > 1) {
+    const std::filesystem::path path = paths[0];
+    paths.clear();
+    for (const Tensor& result : results) {
+      paths.push_back(std::filesystem::path(path).replace_extension(result.result_name() + path.extension().string()));
+    }
+  }
+  if (!paths.empty() && paths.size() != results.size()) {
+    return Invalid("there are ", results.size(), " results, but -o is given ", paths.size(), " times");
+  }
+  if (std::set(paths.begin(), paths.end()).size() != paths.size()) {
+    return Invalid("two results would go to one file: ", Printable(absl::StrJoin(paths, ", ")));
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!paths.empty()) {
+      TENFOLD_RETURN_IF_ERROR(Save(results[i], paths[i]));
+      continue;
+    }
+    TENFOLD_ASSIGN_OR_RETURN(const std::string text, Format(results[i]));
+    if (results.size() > 1) absl::PrintF("%s:%s", Printable(results[i].result_name()), results[i].shape().size() > 1 ? "\n" : " ");
+    absl::PrintF("%s\n", text);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
+  Reduction reduction{.dims = Dims(arguments.dims.begin(), arguments.dims.end()),
+                      .keepdim = arguments.keepdim,
+                      .abs = arguments.abs};
+  const std::vector<std::string> names = absl::StrSplit(arguments.ops, ',');
+  bool corrected = false;
+  bool has_norm = false;
+  for (const std::string& name : names) {
+    // As in PyTorch, max and min of the whole tensor give no index.
+    const bool whole = arguments.dims.empty() && (name == "max" || name == "min");
+    Op& op = reduction.ops.emplace_back(Op{whole ? "a" + name : name});
+    if (absl::StrContains(name, "var") || absl::StrContains(name, "std")) {
+      op.correction = arguments.correction;
+      corrected = true;
+    } else if (name == "norm") {
+      op.p = arguments.p;
+      has_norm = true;
+    }
+  }
+  if (arguments.correction && !corrected) return Invalid(Quote(arguments.ops), " takes no --correction");
+  if (arguments.p && !has_norm) return Invalid(Quote(arguments.ops), " takes no --p");
+  if (!arguments.dtype.empty()) {
+    TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, ParseDType(arguments.dtype));
+  }
+  if (!arguments.whole_shape.empty()) {
+    reduction.piece = Piece{Dims(arguments.whole_shape.begin(), arguments.whole_shape.end()),
+                            Dims(arguments.start.begin(), arguments.start.end())};
+  }
+  return reduction;
+}
+
+// What reduce and backward have in common. The tensors go before their workspace.
+struct Job {
+  Workspace workspace;
+  Reduction reduction;
+  Tensor input;
+  Operands operands;
+};
+
+absl::StatusOr<Job> Prepare(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(Reduction reduction, ReductionOf(arguments));
+  std::vector<std::string> sources = arguments.gradients;
+  sources.insert(sources.end(),
+                 {arguments.source, arguments.where, arguments.weights, arguments.minus, arguments.state});
+  TENFOLD_ASSIGN_OR_RETURN(Workspace workspace, Workspace::Open(arguments, sources));
+  Operands operands;
+  TENFOLD_ASSIGN_OR_RETURN(operands.where, workspace.LoadIfGiven(arguments.where));
+  TENFOLD_ASSIGN_OR_RETURN(operands.weights, workspace.LoadIfGiven(arguments.weights));
+  TENFOLD_ASSIGN_OR_RETURN(operands.minus, workspace.LoadIfGiven(arguments.minus));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor input, workspace.Load(arguments.source));
+  return Job{std::move(workspace), std::move(reduction), std::move(input), std::move(operands)};
+}
+
+}  // namespace
+
+absl::Status Put(const Arguments& arguments) {
+  if (arguments.name.empty()) return Invalid("the name is empty");
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  return workspace.Upload(arguments.source, {arguments.name, arguments.replace}).status();
+}
+
+absl::Status Get(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, workspace.client().Get(arguments.name));
+  return Deliver({tensor}, arguments);
+}
+
+absl::Status List(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  TENFOLD_ASSIGN_OR_RETURN(const auto tensors, workspace.client().List());
+  for (const auto& [name, type] : tensors) {
+    absl::PrintF("%s\t%s\t%s\t%d bytes\n", Printable(name), NameOf(type.dtype), ToString(type.shape), type.bytes());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Remove(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  return workspace.client().Remove(arguments.name);
+}
+
+absl::Status Health(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info, workspace.client().Info({.timeout = absl::Seconds(5)}));
+  absl::PrintF("serving: version %s, %s, %d threads, %d of %d MiB in use, %d handles\n", Printable(info.version),
+               Printable(info.simd), info.threads, info.memory_used >> 20, info.memory_limit >> 20, info.handles);
+  return absl::OkStatus();
+}
+
+absl::Status Reduce(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Job job, Prepare(arguments));
+  if (arguments.as_state) {
+    TENFOLD_ASSIGN_OR_RETURN(const Tensor state, job.input.State(job.reduction, job.operands));
+    return Deliver({state}, arguments);
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const auto results, job.input.Reduce(job.reduction, job.operands));
+  return Deliver(results, arguments);
+}
+
+absl::Status Backward(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Job job, Prepare(arguments));
+  TENFOLD_ASSIGN_OR_RETURN(const auto state, job.workspace.LoadIfGiven(arguments.state));
+  Gradients gradients;
+  if (!arguments.gradients.empty()) {
+    // The files go to the floating results in order; indices and counts take none.
+    OperandsOf<TensorType> types;
+    if (job.operands.minus) types.minus = job.operands.minus->type();
+    TENFOLD_ASSIGN_OR_RETURN(const auto results, job.workspace.client().Infer(job.input.type(), job.reduction, types));
+    size_t floating = 0;
+    for (const auto& [name, type] : results) {
+      gradients.emplace_back();
+      if (!IsFloating(type.dtype) || floating++ >= arguments.gradients.size()) continue;
+      TENFOLD_ASSIGN_OR_RETURN(gradients.back(), job.workspace.Load(arguments.gradients[floating - 1]));
+    }
+    if (floating != arguments.gradients.size()) {
+      return Invalid("there are ", floating, " floating results, but --grad is given ", arguments.gradients.size(), " times");
+    }
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor gradient, job.input.Backward(job.reduction, gradients, job.operands, state));
+  return Deliver({gradient}, arguments);
+}
+
+absl::Status Merge(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments, arguments.states));
+  std::vector<Tensor> states;
+  for (const std::string& source : arguments.states) {
+    TENFOLD_ASSIGN_OR_RETURN(Tensor state, workspace.Load(source));
+    states.push_back(std::move(state));
+  }
+  if (arguments.as_state) {
+    TENFOLD_ASSIGN_OR_RETURN(const Tensor merged, workspace.client().Merge(states));
+    return Deliver({merged}, arguments);
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const auto results, workspace.client().Finish(states));
+  return Deliver(results, arguments);
+}
+
+}  // namespace tenfold::cli

@@ -1,0 +1,97 @@
+#include <cstdio>
+#include <map>
+
+#include "CLI/CLI.hpp"
+#include "absl/synchronization/mutex.h"
+#include "commands.h"
+#include "tenfold/core/status.h"
+
+namespace tenfold::cli {
+namespace {
+
+// Each use of the option takes one word, so that it never swallows a positional argument.
+template <class T>
+CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values, const char* help) {
+  CLI::Option* option = command.add_option(name, values, help)->allow_extra_args(false);
+  return std::is_integral_v<T> ? option->delimiter(',')->check(CLI::Number) : option;
+}
+
+void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
+  CLI::Option* output = AddList(command, "-o,--output", a.outputs, "A .npy file to write; without it, prints");
+  if (can_be_state) {
+    command.add_flag("--as-state", a.as_state, "Write the partial state, for merge")->needs(output);
+  }
+}
+
+void AddReduction(CLI::App& command, Arguments& a) {
+  command.add_option("OP", a.ops, "An op, or several: mean,var,amax")->required();
+  command.add_option("SOURCE", a.source, "A .npy file, or a name on the server")->required();
+  AddList(command, "--dim", a.dims, "The dims to reduce, such as 0,2; by default all");
+  command.add_flag("--keepdim", a.keepdim, "Keep the reduced dims, with size 1");
+  command.add_option("--correction", a.correction, "For var and std; 1 by default");
+  command.add_option("--p", a.p, "For norm; 2 by default");
+  command.add_option("--dtype", a.dtype, "Cast each element to this first");
+  command.add_option("--where", a.where, "A bool mask of the elements to take");
+  command.add_option("--weights", a.weights, "A weight for each element");
+  command.add_option("--minus", a.minus, "Subtract this first");
+  command.add_flag("--abs", a.abs, "Take magnitudes, after --minus");
+  CLI::Option* whole = AddList(command, "--whole-shape", a.whole_shape, "SOURCE is a piece of a tensor of this shape");
+  whole->needs(AddList(command, "--start", a.start, "Where in that tensor it starts")->needs(whole));
+}
+
+int Main(int argc, char** argv) {
+  Arguments a;
+  CLI::App app("Reduces tensors on a Tenfold server.", "tenfold");
+  app.set_version_flag("--version", TENFOLD_VERSION);
+  app.require_subcommand(1)->fallthrough();
+  app.add_option("--server", a.server, "HOST:PORT or unix:PATH; by default 127.0.0.1:50051")->envname("TENFOLD_SERVER");
+  app.add_option("--opaque", a.opaque, "The dtype of files whose items NumPy cannot name, such as bfloat16");
+
+  std::map<const CLI::App*, absl::Status (*)(const Arguments&)> handlers;
+  const auto add = [&](const char* name, auto handler, const char* help) -> CLI::App& {
+    CLI::App* command = app.add_subcommand(name, help);
+    handlers[command] = handler;
+    return *command;
+  };
+  CLI::App& put = add("put", Put, "Keep a .npy file on the server under a name");
+  put.add_option("NAME", a.name)->required();
+  put.add_option("FILE", a.source)->required();
+  put.add_flag("--replace", a.replace, "Take the name over if it is in use");
+  CLI::App& get = add("get", Get, "Print a named tensor, or write it to a .npy file");
+  get.add_option("NAME", a.name)->required();
+  AddList(get, "FILE,-o,--output", a.outputs, "A .npy file to write");
+  add("ls", List, "List the named tensors");
+  add("rm", Remove, "Remove a name").add_option("NAME", a.name)->required();
+  add("health", Health, "Exit with 0 if the server is serving");
+  CLI::App& reduce = add("reduce", Reduce, "Reduce a tensor");
+  AddReduction(reduce, a);
+  AddOutput(reduce, a, /*can_be_state=*/true);
+  CLI::App& backward = add("backward", Backward, "Compute the gradient of a reduction's input");
+  AddReduction(backward, a);
+  AddOutput(backward, a, /*can_be_state=*/false);
+  AddList(backward, "--grad", a.gradients, "The gradient of each floating result; by default ones");
+  backward.add_option("--state", a.state, "The merged state of the tensor that SOURCE is a piece of");
+  CLI::App& merge = add("merge", Merge, "Join partial states into results");
+  merge.add_option("STATE", a.states, "Files or names, from --as-state")->required();
+  AddOutput(merge, a, /*can_be_state=*/true);
+  CLI11_PARSE(app, argc, argv);
+
+  // Debian builds Abseil with its deadlock detector on, which slows every lock in gRPC.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  absl::Status status = handlers.at(app.get_subcommands().front())(a);
+  if (std::fflush(stdout) != 0) status.Update(absl::ErrnoToStatus(errno, "cannot print"));
+  if (!status.ok()) std::fprintf(stderr, "tenfold: %s\n", Printable(std::string(status.message())).c_str());
+  return status.ok() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace tenfold::cli
+
+int main(int argc, char** argv) {
+  try {
+    return tenfold::cli::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tenfold: %s\n", error.what());
+    return 1;
+  }
+}

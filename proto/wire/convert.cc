@@ -1,0 +1,64 @@
+#include "tenfold/proto/wire/convert.h"
+
+#include "tenfold/core/status.h"
+
+namespace tenfold::wire {
+
+absl::StatusOr<TensorType> Read(const v1::TensorType& message) {
+  TensorType type{.shape = Read(message.shape())};
+  TENFOLD_ASSIGN_OR_RETURN(type.dtype, DTypeFromNumber(message.dtype()));
+  TENFOLD_RETURN_IF_ERROR(CheckShape(type.shape));
+  return type;
+}
+
+void Write(const TensorType& type, v1::TensorType* message) {
+  message->set_dtype(static_cast<v1::DType>(type.dtype));
+  Write(type.shape, message->mutable_shape());
+}
+
+absl::StatusOr<Reduction> Read(const v1::Reduction& message) {
+  Reduction reduction{.dims = Read(message.dims()), .keepdim = message.keepdim(), .abs = message.abs()};
+  for (const v1::Op& op : message.ops()) {
+    reduction.ops.push_back({op.name(),
+                             op.has_correction() ? std::optional(op.correction()) : std::nullopt,
+                             op.has_p() ? std::optional(op.p()) : std::nullopt});
+  }
+  if (message.dtype() != v1::DTYPE_UNSPECIFIED) {
+    TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, DTypeFromNumber(message.dtype()));
+  }
+  if (message.has_piece()) {
+    reduction.piece = Piece{Read(message.piece().whole_shape()), Read(message.piece().start())};
+  }
+  return reduction;
+}
+
+void Write(const Reduction& reduction, v1::Reduction* message) {
+  for (const Op& op : reduction.ops) {
+    v1::Op* written = message->add_ops();
+    written->set_name(op.name);
+    if (op.correction) written->set_correction(*op.correction);
+    if (op.p) written->set_p(*op.p);
+  }
+  Write(reduction.dims, message->mutable_dims());
+  message->set_keepdim(reduction.keepdim);
+  if (reduction.dtype) message->set_dtype(static_cast<v1::DType>(*reduction.dtype));
+  message->set_abs(reduction.abs);
+  if (reduction.piece) {
+    Write(reduction.piece->whole_shape, message->mutable_piece()->mutable_whole_shape());
+    Write(reduction.piece->start, message->mutable_piece()->mutable_start());
+  }
+}
+
+// The two libraries number their codes alike.
+absl::Status FromGrpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  // A message that overflows the 8 KB of metadata would reach the client as another error.
+  constexpr size_t kLongest = 2000;
+  return {static_cast<grpc::StatusCode>(status.code()),
+          std::string(status.message().substr(0, kLongest))};
+}
+
+}  // namespace tenfold::wire

@@ -1,0 +1,268 @@
+#include "tenfold/server/engine/engine.h"
+
+#include <cstring>
+
+#include "tenfold/core/status.h"
+#include "tenfold/kernels/cpu/reduce.h"
+#include "tenfold/kernels/plan/op_table.h"
+#include "tenfold/server/engine/state_format.h"
+#include "tenfold/server/engine/transfer.h"
+
+namespace tenfold::server {
+namespace {
+
+Inputs InputsOf(const Arguments& arguments) {
+  const auto ref = [](const Tensor& tensor) {
+    return tensor.storage ? RefOf(tensor) : TensorRef{nullptr, tensor.dtype, tensor.layout};
+  };
+  const auto maybe = [&](const std::optional<Tensor>& tensor) {
+    return tensor ? std::optional(ref(*tensor)) : std::nullopt;
+  };
+  return {{maybe(arguments.where), maybe(arguments.weights), maybe(arguments.minus)},
+          ref(arguments.input)};
+}
+
+// New tensors for a kernel to fill: the recipe's results, or its state.
+class Destination {
+ public:
+  absl::Status Allocate(Allocator& allocator, const Recipe& recipe, const Dims& shape, bool as_state) {
+    if (as_state) {
+      const std::string header = EncodeStateHeader(recipe.signature, shape);
+      const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
+      TENFOLD_ASSIGN_OR_RETURN(Tensor state, AllocateTensor(allocator, {DType::kUInt8, {bytes}}));
+      std::memcpy(state.first(), header.data(), header.size());
+      states_ = state.first() + header.size();
+      results_.push_back({"state", std::move(state)});
+      return absl::OkStatus();
+    }
+    for (const Output& output : recipe.outputs) {
+      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(allocator, {output.dtype, shape}));
+      pointers_.push_back(tensor.first());
+      results_.push_back({output.name, std::move(tensor)});
+    }
+    return absl::OkStatus();
+  }
+
+  cpu::Outputs outputs() const { return {pointers_, states_}; }
+  ResultList Take() { return std::move(results_); }
+
+ private:
+  ResultList results_;
+  std::vector<std::byte*> pointers_;
+  std::byte* states_ = nullptr;
+};
+
+absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
+  const std::vector<Output>& outputs = plan.recipe.outputs;
+  if (!out.empty() && out.size() != outputs.size()) {
+    return Invalid("out needs one tensor for each of ", outputs.size(), " results, not ", out.size());
+  }
+  for (size_t i = 0; i < out.size(); ++i) {
+    const TensorType wanted{outputs[i].dtype, plan.result_shape};
+    if (out[i].type() != wanted) {
+      return Invalid("out is ", ToString(out[i].type()), ", but ", outputs[i].name, " gives ",
+                     ToString(wanted));
+    }
+    if (OverlapsItself(out[i].layout)) {
+      return Invalid("out overlaps itself: shape ", ToString(out[i].layout.shape), " with strides ",
+                     ToString(out[i].layout.strides));
+    }
+    for (size_t j = 0; j < i; ++j) {
+      if (out[i].storage == out[j].storage && Overlap(out[i].layout, out[j].layout)) {
+        return Invalid("the outs of ", outputs[j].name, " and ", outputs[i].name, " overlap");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// For short slices, writing and reading states would cost more than computing them again.
+bool WorthKeeping(const Plan& plan) {
+  return plan.slice_count * SizeOf(plan.recipe.signature.input) >= 32 * cpu::StateBytes(plan.recipe);
+}
+
+struct OpenState : DecodedState {
+  Tensor bytes;  // Keeps `states` alive.
+};
+
+// Needs a read lock on `tensor`.
+absl::StatusOr<OpenState> Open(const Context& context, const Tensor& tensor) {
+  if (tensor.dtype != DType::kUInt8 || tensor.layout.rank() != 1) {
+    return Invalid("it is ", ToString(tensor.type()), ", and a state is a 1-dim uint8 tensor");
+  }
+  TENFOLD_ASSIGN_OR_RETURN(Tensor bytes, Contiguous(context, tensor));
+  TENFOLD_ASSIGN_OR_RETURN(DecodedState decoded,
+                           DecodeState({bytes.first(), static_cast<size_t>(bytes.layout.count())}));
+  return OpenState{std::move(decoded), std::move(bytes)};
+}
+
+absl::Status CheckMatches(const DecodedState& state, const Recipe& recipe, const Dims& shape) {
+  if (state.recipe.signature != recipe.signature) {
+    return Invalid("it is for ", ToString(state.recipe.signature), ", not for ",
+                   ToString(recipe.signature));
+  }
+  if (state.result_shape != shape) {
+    return Invalid("it is for results of shape ", ToString(state.result_shape), ", not ", ToString(shape));
+  }
+  return absl::OkStatus();
+}
+
+// `copies` keeps alive what the result points to.
+absl::StatusOr<std::vector<cpu::Incoming>> IncomingOf(const Context& context, const Plan& plan,
+                                                      const Gradients& gradients,
+                                                      std::vector<Tensor>& copies) {
+  const std::vector<Output>& outputs = plan.recipe.outputs;
+  if (!gradients.empty() && gradients.size() != outputs.size()) {
+    return Invalid("backward needs one gradient for each of ", outputs.size(), " results, not ",
+                   gradients.size());
+  }
+  std::vector<cpu::Incoming> incoming;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (gradients.empty()) {
+      if (IsFloating(outputs[i].dtype)) incoming.push_back({i});
+      continue;
+    }
+    const std::optional<Tensor>& gradient = gradients[i];
+    if (!gradient) continue;
+    if (!IsFloating(outputs[i].dtype)) {
+      return Invalid(outputs[i].name, " is ", NameOf(outputs[i].dtype), ", and takes no gradient");
+    }
+    if (!IsFloating(gradient->dtype) || gradient->layout.shape != plan.result_shape) {
+      return Invalid("the gradient of ", outputs[i].name, " must be floating and of shape ",
+                     ToString(plan.result_shape), ", not ", ToString(gradient->type()));
+    }
+    TENFOLD_ASSIGN_OR_RETURN(copies.emplace_back(), Contiguous(context, *gradient));
+    incoming.push_back({i, copies.back().first(), gradient->dtype});
+  }
+  if (incoming.empty()) {
+    return Invalid("no floating result of ", ToString(plan.recipe.signature), " has a gradient");
+  }
+  return incoming;
+}
+
+}  // namespace
+
+absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
+  if (call.as_state && (call.keep || !call.out.empty())) {
+    return Invalid("a state goes with neither keep nor out");
+  }
+  const Inputs inputs = InputsOf(call.arguments);
+  const bool states = call.keep || call.as_state;
+  TENFOLD_ASSIGN_OR_RETURN(
+      Plan plan, MakePlan(call.reduction, inputs, states ? Pass::kStates : Pass::kResults));
+  TENFOLD_RETURN_IF_ERROR(CheckOut(plan, call.out));
+
+  Destination destination;
+  TENFOLD_RETURN_IF_ERROR(
+      destination.Allocate(context.allocator, plan.recipe, plan.result_shape, call.as_state));
+  cpu::Outputs outputs = destination.outputs();
+  const auto kept = call.keep ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
+                              : nullptr;
+  if (kept && WorthKeeping(plan)) {
+    TENFOLD_ASSIGN_OR_RETURN(
+        kept->states, context.allocator.Allocate(plan.result_count * cpu::StateBytes(plan.recipe)));
+    outputs.states = kept->states.get();
+  } else if (kept) {
+    TENFOLD_ASSIGN_OR_RETURN(plan, MakePlan(call.reduction, inputs, Pass::kResults));
+  }
+
+  StorageLock lock;
+  for (const Tensor* tensor : call.arguments.All()) lock.Read(*tensor);
+  for (const Tensor& tensor : call.out) lock.Write(tensor);
+  lock.Acquire();
+  if (kept) {
+    for (const Tensor* tensor : call.arguments.All()) kept->versions.push_back(tensor->storage->version);
+  }
+  TENFOLD_RETURN_IF_ERROR(cpu::Reduce(context, plan, inputs, outputs));
+
+  Reduced reduced{destination.Take(), kept};
+  for (size_t i = 0; i < call.out.size(); ++i) {
+    WriteInto(context.pool, reduced.results[i].tensor, call.out[i]);
+    reduced.results[i].tensor = call.out[i];
+  }
+  return reduced;
+}
+
+absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(reduction, InputsOf(arguments), Pass::kResults));
+  ResultList results;
+  for (const Output& output : plan.recipe.outputs) {
+    results.push_back({output.name, {nullptr, output.dtype, Layout::RowMajor(plan.result_shape)}});
+  }
+  return results;
+}
+
+absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states, bool finish) {
+  if (states.empty()) return Invalid("there are no states to merge");
+  StorageLock lock;
+  for (const Tensor& state : states) lock.Read(state);
+  lock.Acquire();
+
+  std::optional<OpenState> first;
+  std::vector<Tensor> alive;
+  std::vector<const std::byte*> parts;
+  for (const Tensor& tensor : states) {
+    absl::StatusOr<OpenState> state = Open(context, tensor);
+    absl::Status status = state.status();
+    if (status.ok() && first) status = CheckMatches(*state, first->recipe, first->result_shape);
+    if (!status.ok()) return Within(absl::StrCat("state ", parts.size()), status);
+    parts.push_back(state->states);
+    alive.push_back(state->bytes);
+    if (!first) first = *std::move(state);
+  }
+  const OpenState& model = first.value();
+  Destination destination;
+  TENFOLD_RETURN_IF_ERROR(
+      destination.Allocate(context.allocator, model.recipe, model.result_shape, !finish));
+  TENFOLD_RETURN_IF_ERROR(cpu::Merge(context, model.recipe, ElementCount(model.result_shape), parts,
+                                     destination.outputs()));
+  return destination.Take();
+}
+
+absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forward,
+                                const std::optional<Tensor>& state, const Gradients& gradients) {
+  const Inputs inputs = InputsOf(forward.arguments);
+  TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
+  const Tensor& input = forward.arguments.input;
+  if (!IsFloating(input.dtype)) return Invalid("an input of ", NameOf(input.dtype), " has no gradient");
+
+  const auto arguments = forward.arguments.All();
+  StorageLock lock;
+  for (const Tensor* tensor : arguments) lock.Read(*tensor);
+  for (const std::optional<Tensor>& gradient : gradients) {
+    if (gradient) lock.Read(*gradient);
+  }
+  if (state) lock.Read(*state);
+  lock.Acquire();
+  for (size_t i = 0; i < forward.versions.size(); ++i) {
+    if (arguments[i]->storage->version != forward.versions[i]) {
+      return absl::FailedPreconditionError(absl::StrCat(i == 0 ? "the input" : "an operand",
+                                                        " has been written since the forward pass"));
+    }
+  }
+
+  std::vector<Tensor> copies;
+  const std::byte* states = forward.states.get();
+  if (state) {
+    const absl::StatusOr<OpenState> open = Open(context, *state);
+    TENFOLD_RETURN_IF_ERROR(Within(
+        "state", open.ok() ? CheckMatches(*open, plan.recipe, plan.result_shape) : open.status()));
+    states = open->states;
+    copies.push_back(open->bytes);
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const auto incoming, IncomingOf(context, plan, gradients, copies));
+  TENFOLD_ASSIGN_OR_RETURN(
+      Tensor gradient, AllocateTensor(context.allocator, {ComputedAs(input.dtype), input.layout.shape}));
+  TENFOLD_RETURN_IF_ERROR(cpu::Backward(context, plan, inputs, states, incoming, gradient.first()));
+  return gradient;
+}
+
+std::vector<std::string> OpNames() {
+  std::vector<std::string> names;
+  for (const OpInfo& op : OpTable()) names.emplace_back(op.name);
+  return names;
+}
+
+const char* SimdTarget() { return cpu::TargetName(); }
+
+}  // namespace tenfold::server

@@ -1,0 +1,230 @@
+#include "tenfold/server/rpc/call.h"
+
+#include <cstring>
+
+#include "tenfold/core/status.h"
+#include "tenfold/proto/wire/convert.h"
+#include "tenfold/server/engine/transfer.h"
+
+namespace tenfold::server {
+namespace {
+
+constexpr char kCpu[] = "cpu";
+
+void Describe(const Tensor& tensor, v1::TensorInfo* info) {
+  wire::Write(tensor.type(), info->mutable_type());
+  wire::Write(tensor.layout.strides, info->mutable_strides());
+  info->set_offset(tensor.layout.offset);
+  info->set_device(kCpu);
+}
+
+v1::Result* Describe(const NamedResult& result, v1::Results* reply) {
+  v1::Result* described = reply->add_results();
+  described->set_name(result.name);
+  Describe(result.tensor, described->mutable_tensor());
+  return described;
+}
+
+absl::StatusOr<Tensor> WithoutStorage(const v1::TensorType& message) {
+  TENFOLD_ASSIGN_OR_RETURN(const TensorType type, wire::Read(message));
+  return Tensor{nullptr, type.dtype, Layout::RowMajor(type.shape)};
+}
+
+}  // namespace
+
+Call::~Call() {
+  for (const std::string& handle : made_) store_.Release(handle).IgnoreError();
+}
+
+absl::StatusOr<Tensor> Call::Find(const std::string& handle) const {
+  TENFOLD_ASSIGN_OR_RETURN(const std::string resolved, Resolve(handle));
+  return store_.FindTensor(resolved);
+}
+
+absl::StatusOr<std::optional<Tensor>> Call::FindIfGiven(const char* role,
+                                                        const std::string& handle) const {
+  if (handle.empty()) return std::nullopt;
+  absl::StatusOr<Tensor> tensor = Find(handle);
+  if (!tensor.ok()) return Within(role, tensor.status());
+  return *std::move(tensor);
+}
+
+absl::StatusOr<Arguments> Call::Find(const v1::Inputs& inputs) const {
+  Arguments arguments;
+  TENFOLD_ASSIGN_OR_RETURN(arguments.input, Find(inputs.input()));
+  TENFOLD_ASSIGN_OR_RETURN(arguments.where, FindIfGiven("where", inputs.where()));
+  TENFOLD_ASSIGN_OR_RETURN(arguments.weights, FindIfGiven("weights", inputs.weights()));
+  TENFOLD_ASSIGN_OR_RETURN(arguments.minus, FindIfGiven("minus", inputs.minus()));
+  return arguments;
+}
+
+std::string Call::Hold(Store::Object object) { return made_.emplace_back(store_.Add(std::move(object))); }
+
+void Call::Reply(const Tensor& tensor, v1::TensorInfo* info) {
+  Describe(tensor, info);
+  info->set_handle(Hold(tensor));
+}
+
+void Call::Reply(const ResultList& results, bool fetch, v1::Results* reply) {
+  for (const NamedResult& result : results) {
+    v1::Result* described = Describe(result, reply);
+    const int64_t bytes = result.tensor.storage->bytes;
+    if (fetch && bytes <= inline_bytes_left_) {
+      inline_bytes_left_ -= bytes;
+      described->set_data(result.tensor.first(), bytes);
+    } else {
+      described->mutable_tensor()->set_handle(Hold(result.tensor));
+    }
+  }
+}
+
+absl::StatusOr<Tensor> Call::Begin(const v1::NewTensor& spec) {
+  TENFOLD_ASSIGN_OR_RETURN(const TensorType type, wire::Read(spec.type()));
+  if (!spec.device().empty() && spec.device() != kCpu) {
+    return Invalid("this server has no device ", Quote(spec.device()), ", only cpu");
+  }
+  if (!spec.name().empty()) TENFOLD_RETURN_IF_ERROR(store_.CheckName(spec.name(), spec.replace()));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(context_.allocator, type));
+  if (spec.column_major()) tensor.layout = Layout::ColumnMajor(type.shape);
+  return tensor;
+}
+
+absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::TensorInfo* reply) {
+  if (!spec.name().empty()) TENFOLD_RETURN_IF_ERROR(store_.Name(spec.name(), tensor, spec.replace()));
+  Reply(tensor, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) {
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Begin(request.tensor()));
+  const std::string& data = request.data();
+  if (data.empty()) {
+    std::memset(tensor.first(), 0, tensor.storage->bytes);
+  } else if (std::ssize(data) == tensor.storage->bytes) {
+    std::memcpy(tensor.first(), data.data(), data.size());
+  } else {
+    return Invalid(ToString(tensor.type()), " takes ", tensor.storage->bytes, " bytes, not ", data.size());
+  }
+  return Publish(request.tensor(), tensor, reply);
+}
+
+absl::Status Call::Run(const v1::ViewRequest& request, v1::TensorInfo* reply) {
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor base, Find(request.handle()));
+  TENFOLD_ASSIGN_OR_RETURN(
+      const Tensor view,
+      ViewOf(base, {wire::Read(request.shape()), wire::Read(request.strides()), request.offset()}));
+  Reply(view, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::GetRequest& request, v1::TensorInfo* reply) {
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, store_.Get(request.name()));
+  Reply(tensor, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::ListRequest& /*request*/, v1::ListResponse* reply) {
+  for (const auto& [name, tensor] : store_.List()) {
+    v1::ListResponse::Entry* entry = reply->add_entries();
+    entry->set_name(name);
+    Describe(tensor, entry->mutable_tensor());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::ReleaseRequest& request, v1::ReleaseResponse* /*reply*/) {
+  absl::Status status;
+  for (const std::string& handle : request.handles()) {
+    const absl::StatusOr<std::string> resolved = Resolve(handle);
+    status.Update(resolved.ok() ? store_.Release(*resolved) : resolved.status());
+  }
+  return status;
+}
+
+absl::Status Call::Run(const v1::RemoveRequest& request, v1::RemoveResponse* /*reply*/) {
+  return store_.Remove(request.name());
+}
+
+absl::Status Call::Run(const v1::ReduceRequest& request, v1::Results* reply) {
+  if (request.fetch() && !request.out().empty()) return Invalid("fetch does not go with out");
+  ReduceCall call{.keep = request.keep(), .as_state = request.as_state()};
+  TENFOLD_ASSIGN_OR_RETURN(call.reduction, wire::Read(request.reduction()));
+  TENFOLD_ASSIGN_OR_RETURN(call.arguments, Find(request.inputs()));
+  for (const std::string& handle : request.out()) {
+    TENFOLD_ASSIGN_OR_RETURN(call.out.emplace_back(), Find(handle));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const Reduced reduced, Reduce(context_, call));
+  if (reduced.kept) reply->set_kept(Hold(reduced.kept));
+  if (call.out.empty()) {
+    Reply(reduced.results, request.fetch(), reply);
+  } else {
+    for (const NamedResult& result : reduced.results) Describe(result, reply);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::ReduceBackwardRequest& request, v1::Results* reply) {
+  std::shared_ptr<const KeptForward> forward;
+  if (request.kept().empty()) {
+    auto described = std::make_shared<KeptForward>();
+    TENFOLD_ASSIGN_OR_RETURN(described->reduction, wire::Read(request.reduction()));
+    TENFOLD_ASSIGN_OR_RETURN(described->arguments, Find(request.inputs()));
+    forward = std::move(described);
+  } else if (request.has_inputs() || request.has_reduction() || !request.state().empty()) {
+    return Invalid("a kept forward pass goes with no inputs, reduction or state");
+  } else {
+    TENFOLD_ASSIGN_OR_RETURN(const std::string handle, Resolve(request.kept()));
+    TENFOLD_ASSIGN_OR_RETURN(forward, store_.FindKept(handle));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const auto state, FindIfGiven("state", request.state()));
+  Gradients gradients;
+  for (const std::string& handle : request.gradients()) {
+    TENFOLD_ASSIGN_OR_RETURN(gradients.emplace_back(), FindIfGiven("gradient", handle));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(Tensor gradient, Backward(context_, *forward, state, gradients));
+  Reply({{"gradient", std::move(gradient)}}, request.fetch(), reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::InferReduceRequest& request, v1::Results* reply) {
+  TENFOLD_ASSIGN_OR_RETURN(const Reduction reduction, wire::Read(request.reduction()));
+  Arguments arguments;
+  TENFOLD_ASSIGN_OR_RETURN(arguments.input, WithoutStorage(request.input()));
+  if (request.has_where()) {
+    TENFOLD_ASSIGN_OR_RETURN(arguments.where, WithoutStorage(request.where()));
+  }
+  if (request.has_weights()) {
+    TENFOLD_ASSIGN_OR_RETURN(arguments.weights, WithoutStorage(request.weights()));
+  }
+  if (request.has_minus()) {
+    TENFOLD_ASSIGN_OR_RETURN(arguments.minus, WithoutStorage(request.minus()));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Infer(reduction, arguments));
+  for (const NamedResult& result : results) Describe(result, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::MergeRequest& request, v1::Results* reply) {
+  std::vector<Tensor> states;
+  for (const std::string& handle : request.states()) {
+    TENFOLD_ASSIGN_OR_RETURN(states.emplace_back(), Find(handle));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Merge(context_, states, request.finish()));
+  Reply(results, request.fetch(), reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::GetServerInfoRequest& /*request*/, v1::ServerInfo* reply) {
+  const Allocator::Usage usage = context_.allocator.usage();
+  reply->set_version(TENFOLD_VERSION);
+  reply->add_devices(kCpu);
+  reply->set_simd(SimdTarget());
+  reply->set_threads(context_.pool.threads());
+  reply->set_memory_used(usage.used);
+  reply->set_memory_limit(usage.limit);
+  reply->set_handles(store_.handle_count());
+  for (const std::string& op : OpNames()) reply->add_ops(op);
+  return absl::OkStatus();
+}
+
+}  // namespace tenfold::server
