@@ -41,8 +41,9 @@ struct Bool {
 };
 
 // The element type of each dtype, in the enum's order.
-using ElementTypes = std::tuple<Bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-                                uint64_t, Float16, BFloat16, float, double, Float8E4M3, Float8E5M2>;
+using ElementTypes =
+    std::tuple<Bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+               Float16, BFloat16, float, double, Float8E4M3, Float8E5M2>;
 inline constexpr int kDTypeCount = std::tuple_size_v<ElementTypes>;
 
 // Calls `visit(std::type_identity<T>())` for the element type T of `dtype`.

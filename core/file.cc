@@ -47,7 +47,8 @@ OutputFile::~OutputFile() {
 }
 
 absl::Status OutputFile::Write(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size()) return absl::OkStatus();
+  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size())
+    return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot write it");
 }
 

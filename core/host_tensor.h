@@ -16,8 +16,9 @@ struct HostTensor {
 
   template <class T>
   static HostTensor Of(Dims shape, const std::vector<T>& elements) {
-    return {{DTypeOf<T>(), std::move(shape)},
-            std::string(reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T))};
+    return {
+        {DTypeOf<T>(), std::move(shape)},
+        std::string(reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T))};
   }
 
   // The elements, converted to T as by static_cast.

@@ -23,10 +23,12 @@ constexpr std::array<std::string_view, kDTypeCount> kCodes = {
 
 absl::Status NotNpy(std::string_view start) {
   if (start.empty()) return Invalid("it is empty");
-  if (start.starts_with("PK")) return Invalid("it is a zip archive (.npz or PyTorch), not a .npy file");
+  if (start.starts_with("PK"))
+    return Invalid("it is a zip archive (.npz or PyTorch), not a .npy file");
   if (start.starts_with('\x80')) return Invalid("it is a pickle, not a .npy file");
   if (start.starts_with("\x1f\x8b")) return Invalid("it is compressed with gzip; unpack it first");
-  if (start.starts_with("version http")) return Invalid("it is a Git LFS pointer; run git lfs pull");
+  if (start.starts_with("version http"))
+    return Invalid("it is a Git LFS pointer; run git lfs pull");
   return Invalid("it is not a .npy file: it starts with ", Quote(start));
 }
 
@@ -44,7 +46,9 @@ std::string ValueOf(const std::string& header, const std::string& key) {
 
 absl::StatusOr<Dims> ParseShape(const std::string& value) {
   const size_t end = value.find(')');
-  const auto refuse = [&] { return Invalid("its shape is malformed: ", Quote(value.substr(0, end))); };
+  const auto refuse = [&] {
+    return Invalid("its shape is malformed: ", Quote(value.substr(0, end)));
+  };
   if (!value.starts_with('(') || end == std::string::npos) return refuse();
   Dims shape;
   for (const auto part : absl::StrSplit(value.substr(1, end - 1), ',', absl::SkipWhitespace())) {
@@ -78,9 +82,10 @@ absl::StatusOr<NpyReader> NpyReader::Open(const std::string& path, std::optional
   TENFOLD_RETURN_IF_ERROR(reader.ParseHeader(header, opaque));
   const int64_t present = reader.file_.size() - reader.data_offset_;
   if (present != reader.type_.bytes()) {
-    return Invalid(present < reader.type_.bytes() ? "it is truncated" : "it holds more than one array",
-                   ": ", ToString(reader.type_), " takes ", reader.type_.bytes(), " bytes, and ",
-                   present, " follow the header");
+    return Invalid(
+        present < reader.type_.bytes() ? "it is truncated" : "it holds more than one array", ": ",
+        ToString(reader.type_), " takes ", reader.type_.bytes(), " bytes, and ", present,
+        " follow the header");
   }
   return reader;
 }
@@ -141,15 +146,18 @@ absl::Status NpyReader::Read(int64_t offset, std::span<char> out) const {
 bool NpyCanName(DType dtype) { return !kCodes[static_cast<size_t>(dtype) - 1].empty(); }
 
 std::string NpyHeader(const TensorType& type) {
-  std::string dict = absl::StrCat(
-      "{'descr': '", SizeOf(type.dtype) == 1 ? "|" : "<",
-      std::string(kCodes[static_cast<size_t>(type.dtype) - 1]), "', 'fortran_order': False, 'shape': (",
-      absl::StrJoin(type.shape, ", "), type.shape.size() == 1 ? ",), }" : "), }");
+  std::string dict =
+      absl::StrCat("{'descr': '", SizeOf(type.dtype) == 1 ? "|" : "<",
+                   std::string(kCodes[static_cast<size_t>(type.dtype) - 1]),
+                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(type.shape, ", "),
+                   type.shape.size() == 1 ? ",), }" : "), }");
   constexpr int64_t kPrefix = 10;
   dict.resize(RoundUp(kPrefix + std::ssize(dict) + 1, 64) - kPrefix - 1, ' ');
   dict += '\n';
   return std::string(kMagic) +
-         std::string{1, 0, static_cast<char>(dict.size() & 0xFF), static_cast<char>(dict.size() >> 8)} + dict;
+         std::string{1, 0, static_cast<char>(dict.size() & 0xFF),
+                     static_cast<char>(dict.size() >> 8)} +
+         dict;
 }
 
 }  // namespace tenfold

@@ -33,23 +33,28 @@ absl::Status Run(const std::string& server_program) {
   std::printf("Uploaded %s.\n\n", ToString(images.type()).c_str());
 
   const absl::Time start = absl::Now();
-  TENFOLD_ASSIGN_OR_RETURN(const auto statistics,
-                           images.Fetch({.ops = {{"mean"}, {"std"}, {"amin"}, {"amax"}}, .dims = {0, 2, 3}}));
+  TENFOLD_ASSIGN_OR_RETURN(
+      const auto statistics,
+      images.Fetch({.ops = {{"mean"}, {"std"}, {"amin"}, {"amax"}}, .dims = {0, 2, 3}}));
   const absl::Duration took = absl::Now() - start;
   std::printf("channel     mean      std      min      max\n");
   for (int channel = 0; channel < kChannels; ++channel) {
     std::printf("%7d", channel);
-    for (const tenfold::HostTensor& column : statistics) std::printf(" %8.4f", column.As<double>()[channel]);
+    for (const tenfold::HostTensor& column : statistics)
+      std::printf(" %8.4f", column.As<double>()[channel]);
     std::printf("\n");
   }
-  std::printf("All four from one read, in %.2f ms with the round trip.\n\n", absl::ToDoubleMilliseconds(took));
+  std::printf("All four from one read, in %.2f ms with the round trip.\n\n",
+              absl::ToDoubleMilliseconds(took));
 
-  TENFOLD_ASSIGN_OR_RETURN(const auto variance, images.ReduceForBackward({.ops = {{"var"}}, .dims = {0, 2, 3}}));
+  TENFOLD_ASSIGN_OR_RETURN(const auto variance,
+                           images.ReduceForBackward({.ops = {{"var"}}, .dims = {0, 2, 3}}));
   TENFOLD_ASSIGN_OR_RETURN(const tenfold::Tensor gradient, variance.Backward());
   TENFOLD_ASSIGN_OR_RETURN(const tenfold::Tensor flat, gradient.Reshape({-1}));
   TENFOLD_ASSIGN_OR_RETURN(const tenfold::Tensor corner, flat.Slice(0, 0, 4));
   TENFOLD_ASSIGN_OR_RETURN(const tenfold::HostTensor values, corner.Download());
-  std::printf("The gradient of the variances is %s, and starts with", ToString(gradient.type()).c_str());
+  std::printf("The gradient of the variances is %s, and starts with",
+              ToString(gradient.type()).c_str());
   for (const double value : values.As<double>()) std::printf(" %.3e", value);
   std::printf("\n");
   return absl::OkStatus();

@@ -75,12 +75,14 @@ int Main(int argc, char** argv) {
   app.add_option("--threads", options.threads, "Threads per call; by default one per core")
       ->envname("TENFOLD_THREADS")
       ->check(CLI::Range(1, 4096));
-  app.add_option("--memory-limit", options.memory_limit, "Such as 8GiB; by default 75% of what is available")
+  app.add_option("--memory-limit", options.memory_limit,
+                 "Such as 8GiB; by default 75% of what is available")
       ->envname("TENFOLD_MEMORY_LIMIT")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
       ->check(CLI::PositiveNumber);
-  app.add_flag("--private", is_private,
-               "Serve on a private Unix socket, print its address, and exit when standard input closes");
+  app.add_flag(
+      "--private", is_private,
+      "Serve on a private Unix socket, print its address, and exit when standard input closes");
   CLI11_PARSE(app, argc, argv);
 
   // Debian builds Abseil with its deadlock detector on, which slows every lock in gRPC.

@@ -19,4 +19,17 @@ function(tenfold_test name)
   gtest_discover_tests(${name}_test NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 endfunction()
 
+tenfold_test(core)
 tenfold_test(kernels)
+tenfold_test(service tenfold_rpc tenfold::client)
+
+add_test(NAME cli COMMAND /usr/bin/python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+set_tests_properties(cli PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+find_program(TENFOLD_NVCC nvcc PATHS /usr/local/cuda/bin)
+if(TENFOLD_NVCC)
+  add_test(NAME ops_compile_under_nvcc
+           COMMAND ${TENFOLD_NVCC} -std=c++20 -arch=sm_90 -Werror all-warnings -diag-suppress 128
+                   -I${PROJECT_BINARY_DIR}/include/tenfold_ops -I${PROJECT_BINARY_DIR}/include/tenfold_plan
+                   -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels/ops_on_cuda.cu -o ops_on_cuda.o)
+endif()

@@ -22,11 +22,13 @@ absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& argume
     const std::filesystem::path path = paths[0];
     paths.clear();
     for (const Tensor& result : results) {
-      paths.push_back(std::filesystem::path(path).replace_extension(result.result_name() + path.extension().string()));
+      paths.push_back(std::filesystem::path(path).replace_extension(result.result_name() +
+                                                                    path.extension().string()));
     }
   }
   if (!paths.empty() && paths.size() != results.size()) {
-    return Invalid("there are ", results.size(), " results, but -o is given ", paths.size(), " times");
+    return Invalid("there are ", results.size(), " results, but -o is given ", paths.size(),
+                   " times");
   }
   if (std::set(paths.begin(), paths.end()).size() != paths.size()) {
     return Invalid("two results would go to one file: ", Printable(absl::StrJoin(paths, ", ")));
@@ -37,7 +39,9 @@ absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& argume
       continue;
     }
     TENFOLD_ASSIGN_OR_RETURN(const std::string text, Format(results[i]));
-    if (results.size() > 1) absl::PrintF("%s:%s", Printable(results[i].result_name()), results[i].shape().size() > 1 ? "\n" : " ");
+    if (results.size() > 1)
+      absl::PrintF("%s:%s", Printable(results[i].result_name()),
+                   results[i].shape().size() > 1 ? "\n" : " ");
     absl::PrintF("%s\n", text);
   }
   return absl::OkStatus();
@@ -62,7 +66,8 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
       has_norm = true;
     }
   }
-  if (arguments.correction && !corrected) return Invalid(Quote(arguments.ops), " takes no --correction");
+  if (arguments.correction && !corrected)
+    return Invalid(Quote(arguments.ops), " takes no --correction");
   if (arguments.p && !has_norm) return Invalid(Quote(arguments.ops), " takes no --p");
   if (!arguments.dtype.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, ParseDType(arguments.dtype));
@@ -85,8 +90,8 @@ struct Job {
 absl::StatusOr<Job> Prepare(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(Reduction reduction, ReductionOf(arguments));
   std::vector<std::string> sources = arguments.gradients;
-  sources.insert(sources.end(),
-                 {arguments.source, arguments.where, arguments.weights, arguments.minus, arguments.state});
+  sources.insert(sources.end(), {arguments.source, arguments.where, arguments.weights,
+                                 arguments.minus, arguments.state});
   TENFOLD_ASSIGN_OR_RETURN(Workspace workspace, Workspace::Open(arguments, sources));
   Operands operands;
   TENFOLD_ASSIGN_OR_RETURN(operands.where, workspace.LoadIfGiven(arguments.where));
@@ -114,7 +119,8 @@ absl::Status List(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
   TENFOLD_ASSIGN_OR_RETURN(const auto tensors, workspace.client().List());
   for (const auto& [name, type] : tensors) {
-    absl::PrintF("%s\t%s\t%s\t%d bytes\n", Printable(name), NameOf(type.dtype), ToString(type.shape), type.bytes());
+    absl::PrintF("%s\t%s\t%s\t%d bytes\n", Printable(name), NameOf(type.dtype),
+                 ToString(type.shape), type.bytes());
   }
   return absl::OkStatus();
 }
@@ -126,9 +132,11 @@ absl::Status Remove(const Arguments& arguments) {
 
 absl::Status Health(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info, workspace.client().Info({.timeout = absl::Seconds(5)}));
-  absl::PrintF("serving: version %s, %s, %d threads, %d of %d MiB in use, %d handles\n", Printable(info.version),
-               Printable(info.simd), info.threads, info.memory_used >> 20, info.memory_limit >> 20, info.handles);
+  TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info,
+                           workspace.client().Info({.timeout = absl::Seconds(5)}));
+  absl::PrintF("serving: version %s, %s, %d threads, %d of %d MiB in use, %d handles\n",
+               Printable(info.version), Printable(info.simd), info.threads, info.memory_used >> 20,
+               info.memory_limit >> 20, info.handles);
   return absl::OkStatus();
 }
 
@@ -150,18 +158,22 @@ absl::Status Backward(const Arguments& arguments) {
     // The files go to the floating results in order; indices and counts take none.
     OperandsOf<TensorType> types;
     if (job.operands.minus) types.minus = job.operands.minus->type();
-    TENFOLD_ASSIGN_OR_RETURN(const auto results, job.workspace.client().Infer(job.input.type(), job.reduction, types));
+    TENFOLD_ASSIGN_OR_RETURN(const auto results,
+                             job.workspace.client().Infer(job.input.type(), job.reduction, types));
     size_t floating = 0;
     for (const auto& [name, type] : results) {
       gradients.emplace_back();
       if (!IsFloating(type.dtype) || floating++ >= arguments.gradients.size()) continue;
-      TENFOLD_ASSIGN_OR_RETURN(gradients.back(), job.workspace.Load(arguments.gradients[floating - 1]));
+      TENFOLD_ASSIGN_OR_RETURN(gradients.back(),
+                               job.workspace.Load(arguments.gradients[floating - 1]));
     }
     if (floating != arguments.gradients.size()) {
-      return Invalid("there are ", floating, " floating results, but --grad is given ", arguments.gradients.size(), " times");
+      return Invalid("there are ", floating, " floating results, but --grad is given ",
+                     arguments.gradients.size(), " times");
     }
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Tensor gradient, job.input.Backward(job.reduction, gradients, job.operands, state));
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor gradient,
+                           job.input.Backward(job.reduction, gradients, job.operands, state));
   return Deliver({gradient}, arguments);
 }
 

@@ -11,13 +11,15 @@ namespace {
 
 // Each use of the option takes one word, so that it never swallows a positional argument.
 template <class T>
-CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values, const char* help) {
+CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values,
+                     const char* help) {
   CLI::Option* option = command.add_option(name, values, help)->allow_extra_args(false);
   return std::is_integral_v<T> ? option->delimiter(',')->check(CLI::Number) : option;
 }
 
 void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
-  CLI::Option* output = AddList(command, "-o,--output", a.outputs, "A .npy file to write; without it, prints");
+  CLI::Option* output =
+      AddList(command, "-o,--output", a.outputs, "A .npy file to write; without it, prints");
   if (can_be_state) {
     command.add_flag("--as-state", a.as_state, "Write the partial state, for merge")->needs(output);
   }
@@ -35,8 +37,10 @@ void AddReduction(CLI::App& command, Arguments& a) {
   command.add_option("--weights", a.weights, "A weight for each element");
   command.add_option("--minus", a.minus, "Subtract this first");
   command.add_flag("--abs", a.abs, "Take magnitudes, after --minus");
-  CLI::Option* whole = AddList(command, "--whole-shape", a.whole_shape, "SOURCE is a piece of a tensor of this shape");
-  whole->needs(AddList(command, "--start", a.start, "Where in that tensor it starts")->needs(whole));
+  CLI::Option* whole = AddList(command, "--whole-shape", a.whole_shape,
+                               "SOURCE is a piece of a tensor of this shape");
+  whole->needs(
+      AddList(command, "--start", a.start, "Where in that tensor it starts")->needs(whole));
 }
 
 int Main(int argc, char** argv) {
@@ -44,8 +48,10 @@ int Main(int argc, char** argv) {
   CLI::App app("Reduces tensors on a Tenfold server.", "tenfold");
   app.set_version_flag("--version", TENFOLD_VERSION);
   app.require_subcommand(1)->fallthrough();
-  app.add_option("--server", a.server, "HOST:PORT or unix:PATH; by default 127.0.0.1:50051")->envname("TENFOLD_SERVER");
-  app.add_option("--opaque", a.opaque, "The dtype of files whose items NumPy cannot name, such as bfloat16");
+  app.add_option("--server", a.server, "HOST:PORT or unix:PATH; by default 127.0.0.1:50051")
+      ->envname("TENFOLD_SERVER");
+  app.add_option("--opaque", a.opaque,
+                 "The dtype of files whose items NumPy cannot name, such as bfloat16");
 
   std::map<const CLI::App*, absl::Status (*)(const Arguments&)> handlers;
   const auto add = [&](const char* name, auto handler, const char* help) -> CLI::App& {
@@ -70,7 +76,8 @@ int Main(int argc, char** argv) {
   AddReduction(backward, a);
   AddOutput(backward, a, /*can_be_state=*/false);
   AddList(backward, "--grad", a.gradients, "The gradient of each floating result; by default ones");
-  backward.add_option("--state", a.state, "The merged state of the tensor that SOURCE is a piece of");
+  backward.add_option("--state", a.state,
+                      "The merged state of the tensor that SOURCE is a piece of");
   CLI::App& merge = add("merge", Merge, "Join partial states into results");
   merge.add_option("STATE", a.states, "Files or names, from --as-state")->required();
   AddOutput(merge, a, /*can_be_state=*/true);
@@ -80,7 +87,8 @@ int Main(int argc, char** argv) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   absl::Status status = handlers.at(app.get_subcommands().front())(a);
   if (std::fflush(stdout) != 0) status.Update(absl::ErrnoToStatus(errno, "cannot print"));
-  if (!status.ok()) std::fprintf(stderr, "tenfold: %s\n", Printable(std::string(status.message())).c_str());
+  if (!status.ok())
+    std::fprintf(stderr, "tenfold: %s\n", Printable(std::string(status.message())).c_str());
   return status.ok() ? 0 : 1;
 }
 

@@ -31,7 +31,8 @@ void ProgressBar::operator()(int64_t done, int64_t total) {
   drawn_ = true;
   std::string bar(kWidth * done / std::max<int64_t>(total, 1), '#');
   bar.resize(kWidth, '.');
-  std::fprintf(stderr, "%s%s [%s] %ld of %ld MiB", kEraseLine, label_.c_str(), bar.c_str(), done >> 20, total >> 20);
+  std::fprintf(stderr, "%s%s [%s] %ld of %ld MiB", kEraseLine, label_.c_str(), bar.c_str(),
+               done >> 20, total >> 20);
 }
 
 }  // namespace tenfold::cli

@@ -18,7 +18,8 @@ bool IsFile(const std::string& source) {
 absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
   const bool widens = !NpyCanName(tensor.dtype());
   TENFOLD_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
-  TENFOLD_RETURN_IF_ERROR(file.Write(NpyHeader({widens ? DType::kFloat32 : tensor.dtype(), tensor.shape()})));
+  TENFOLD_RETURN_IF_ERROR(
+      file.Write(NpyHeader({widens ? DType::kFloat32 : tensor.dtype(), tensor.shape()})));
   const auto write = [&](std::string_view chunk) {
     if (!widens) return file.Write(chunk);
     const HostTensor narrow{{tensor.dtype(), {}}, std::string(chunk)};
@@ -31,7 +32,8 @@ absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments, const std::vector<std::string>& sources) {
+absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
+                                          const std::vector<std::string>& sources) {
   std::optional<DType> opaque;
   if (!arguments.opaque.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(opaque, ParseDType(arguments.opaque));
@@ -42,7 +44,9 @@ absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments, const std:
     return Workspace(nullptr, kDefaultAddress, opaque);
   }
   TENFOLD_ASSIGN_OR_RETURN(
-      auto server, LocalServer::Start(std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server")));
+      auto server,
+      LocalServer::Start(
+          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server")));
   const std::string address = server->address();
   return Workspace(std::move(server), address, opaque);
 }

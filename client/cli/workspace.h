@@ -15,7 +15,8 @@ namespace tenfold::cli {
 class Workspace {
  public:
   // Starts a private server if none is named and `sources` are all files; there must be some.
-  static absl::StatusOr<Workspace> Open(const Arguments& arguments, const std::vector<std::string>& sources = {});
+  static absl::StatusOr<Workspace> Open(const Arguments& arguments,
+                                        const std::vector<std::string>& sources = {});
 
   const Client& client() const { return client_; }
 
@@ -25,7 +26,8 @@ class Workspace {
   absl::StatusOr<std::optional<Tensor>> LoadIfGiven(const std::string& source) const;
 
  private:
-  Workspace(std::unique_ptr<LocalServer> server, const std::string& address, std::optional<DType> opaque)
+  Workspace(std::unique_ptr<LocalServer> server, const std::string& address,
+            std::optional<DType> opaque)
       : server_(std::move(server)), client_(address), opaque_(opaque) {}
 
   std::unique_ptr<LocalServer> server_;

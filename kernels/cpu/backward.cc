@@ -99,7 +99,10 @@ class Differentiator {
       const int64_t bytes = SizeOf(term.incoming.dtype);
       const Dense tensor{term.incoming.data + block.origin[kResult] * bytes,
                          (next_block.origin[kResult] - block.origin[kResult]) * bytes};
-      incoming = folder_.states().stage().Read(results, tensor, term.incoming.dtype, DType::kFloat64, incoming_).data;
+      incoming = folder_.states()
+                     .stage()
+                     .Read(results, tensor, term.incoming.dtype, DType::kFloat64, incoming_)
+                     .data;
     }
     term.kernels->prepare(folder_.states().At(term.output.job), incoming,
                           CeilDiv(results.count(), lanes_), term.output.params,
@@ -122,7 +125,8 @@ class Differentiator {
     Panel& panel = loader.panel();
     for (size_t i = 0; i < task_.terms.size(); ++i) {
       const Term& term = task_.terms[i];
-      const std::byte* slopes = slopes_[i] + tile.first_slot * term.kernels->slope_fields * kWordBytes;
+      const std::byte* slopes =
+          slopes_[i] + tile.first_slot * term.kernels->slope_fields * kWordBytes;
       term.kernels->gradient(panel, slopes, term.output.params, i == 0 ? sum_ : addend_);
       if (i > 0) task_.sweep.movers.For(element).add(sum_, addend_, 1, loader.capacity(), sum_);
       panel.ahead = 0;

@@ -24,8 +24,8 @@ const FormulaKernels& KernelsOf(const Output& output, const Recipe& recipe) {
   return BestKernels(recipe.jobs[output.job].element).formulas[static_cast<size_t>(output.formula)];
 }
 
-void CopySlot(const std::byte* from, int64_t from_slot, int64_t fields, int64_t lanes, std::byte* to,
-              int64_t to_slot) {
+void CopySlot(const std::byte* from, int64_t from_slot, int64_t fields, int64_t lanes,
+              std::byte* to, int64_t to_slot) {
   const auto first_byte = [&](int64_t slot) {
     return ((slot & -lanes) * fields + (slot & (lanes - 1))) * kWordBytes;
   };
@@ -175,17 +175,19 @@ absl::Status BlockStates::Finish(const Block& block, std::span<std::byte* const>
   const Region region = tiling_.ResultsOf(block);
   for (size_t i = 0; i < results.size(); ++i) {
     const Output& output = recipe_.outputs[i];
-    const DType given = formulas_[i]->gives_integers
-                            ? TileDType(Element::kInt64, output.params.is_unsigned &&
-                                                             output.formula != Formula::kExtremeIndex)
-                            : DType::kFloat64;
+    const DType given =
+        formulas_[i]->gives_integers
+            ? TileDType(Element::kInt64,
+                        output.params.is_unsigned && output.formula != Formula::kExtremeIndex)
+            : DType::kFloat64;
     const int64_t bytes = SizeOf(output.dtype);
     if (!formulas_[i]->finish(At(output.job), region.count(), output.params, flat_)) {
       return NoResult(output);
     }
     if (!stage_.Write(flat_, given, region, output.dtype, WorthStreaming(result_count_ * bytes),
                       results[i] + block.origin[kResult] * bytes)) {
-      return absl::OutOfRangeError(absl::StrCat(output.name, " does not fit ", NameOf(output.dtype)));
+      return absl::OutOfRangeError(
+          absl::StrCat(output.name, " does not fit ", NameOf(output.dtype)));
     }
   }
   return absl::OkStatus();

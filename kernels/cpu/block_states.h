@@ -21,8 +21,8 @@ const FormulaKernels& KernelsOf(const Output& output, const Recipe& recipe);
 // `result_count` words. That form does not depend on the SIMD width.
 class BlockStates {
  public:
-  BlockStates(const Recipe& recipe, const Tiling& tiling, int64_t result_count, const Movers& movers,
-              Scratch& scratch);
+  BlockStates(const Recipe& recipe, const Tiling& tiling, int64_t result_count,
+              const Movers& movers, Scratch& scratch);
 
   std::byte* At(size_t job, int64_t slot = 0) const {
     return jobs_[job].states + slot * jobs_[job].kernels->fields * kWordBytes;
@@ -73,7 +73,7 @@ class BlockStates {
 };
 
 // Copies one slot's fields between two arrays of states or slopes.
-void CopySlot(const std::byte* from, int64_t from_slot, int64_t fields, int64_t lanes, std::byte* to,
-              int64_t to_slot);
+void CopySlot(const std::byte* from, int64_t from_slot, int64_t fields, int64_t lanes,
+              std::byte* to, int64_t to_slot);
 
 }  // namespace tenfold::cpu

@@ -24,7 +24,8 @@ void ForEachBox(const TensorRef& tensor, int64_t first, int64_t count, Visit vis
       if (started) {
         region.Append(layout.shape[d], layout.strides[d]);
       } else if (at % spans[d] == 0 && spans[d] <= count - done) {
-        region.Append(std::min(layout.shape[d] - index, (count - done) / spans[d]), layout.strides[d]);
+        region.Append(std::min(layout.shape[d] - index, (count - done) / spans[d]),
+                      layout.strides[d]);
         started = true;
       }
     }

@@ -72,8 +72,8 @@ using Converter = bool (*)(const std::byte* from, int64_t count, int64_t ahead, 
 struct ElementMovers {
   // Turns `rows` runs of `steps` elements, `pitch` apart, into [group][step][lane], and back into
   // dense rows. Both may write up to a group of steps past the end.
-  void (*transpose)(const std::byte* from, int64_t rows, int64_t steps, int64_t pitch, int64_t ahead,
-                    std::byte* to);
+  void (*transpose)(const std::byte* from, int64_t rows, int64_t steps, int64_t pitch,
+                    int64_t ahead, std::byte* to);
   void (*untranspose)(const std::byte* from, int64_t rows, int64_t steps, std::byte* to);
   // Writes `weights` where `mask` is set and 0 elsewhere; either may be null. False if a weight is
   // not finite or is below `least`.

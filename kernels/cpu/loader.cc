@@ -86,7 +86,8 @@ void Loader::Prepare() {
 }
 
 Panel Loader::EmptyPanel(int64_t groups) const {
-  return {.values = values_, .weights = values_, .groups = groups, .lane_positions = lane_positions_};
+  return {
+      .values = values_, .weights = values_, .groups = groups, .lane_positions = lane_positions_};
 }
 
 void Loader::Shape(const Tile& tile) {
@@ -120,8 +121,8 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
   next_ = next;
   element_ = element;
   has_values_ = with_values;
-  dtype_ = TileDType(element, signature_.abs ||
-                                  signature_.cast.value_or(signature_.input) == DType::kUInt64);
+  dtype_ = TileDType(
+      element, signature_.abs || signature_.cast.value_or(signature_.input) == DType::kUInt64);
   Shape(tile);
   if (validity_ != nullptr) TENFOLD_RETURN_IF_ERROR(LoadWeights(tile));
   if (with_values && !LoadInPlace(tile)) {
@@ -192,7 +193,8 @@ absl::Status Loader::LoadWeights(const Tile& tile) {
 
   const ElementMovers& movers = movers_.For(element_);
   const int64_t count = tile.extent * tiling_.inner_cells * tile.steps;
-  const double least = plan_.recipe.allows_negative_weights ? std::numeric_limits<double>::lowest() : 0;
+  const double least =
+      plan_.recipe.allows_negative_weights ? std::numeric_limits<double>::lowest() : 0;
   if (!movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data,
                     where_.dense.ahead, count, least, validity_)) {
     weights_.key = {};

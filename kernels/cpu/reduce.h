@@ -35,7 +35,8 @@ struct Incoming {
 };
 
 // Writes the sum of the outputs' gradients, of dtype ComputedAs(input). The plan is for
-// Pass::kBackward, the input is floating, and `incoming` is not empty. Null `states` are recomputed.
+// Pass::kBackward, the input is floating, and `incoming` is not empty. Null `states` are
+// recomputed.
 absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
                       const std::byte* states, std::span<const Incoming> incoming,
                       std::byte* gradient);

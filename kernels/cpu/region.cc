@@ -83,17 +83,19 @@ void Region::ForEachMatrix(int64_t element_bytes, Copy copy) const {
 }
 
 void Region::Gather(const std::byte* tensor, int64_t element_bytes, std::byte* dense) const {
-  ForEachMatrix(element_bytes, [&]<class Word>(Word, Dim rows, Dim columns, int64_t from, int64_t to) {
-    GatherMatrix(rows, columns, reinterpret_cast<const Word*>(tensor) + from,
-                 reinterpret_cast<Word*>(dense) + to);
-  });
+  ForEachMatrix(element_bytes,
+                [&]<class Word>(Word, Dim rows, Dim columns, int64_t from, int64_t to) {
+                  GatherMatrix(rows, columns, reinterpret_cast<const Word*>(tensor) + from,
+                               reinterpret_cast<Word*>(dense) + to);
+                });
 }
 
 void Region::Scatter(const std::byte* dense, int64_t element_bytes, std::byte* tensor) const {
-  ForEachMatrix(element_bytes, [&]<class Word>(Word, Dim rows, Dim columns, int64_t to, int64_t from) {
-    ScatterMatrix(rows, columns, reinterpret_cast<const Word*>(dense) + from,
-                  reinterpret_cast<Word*>(tensor) + to);
-  });
+  ForEachMatrix(element_bytes,
+                [&]<class Word>(Word, Dim rows, Dim columns, int64_t to, int64_t from) {
+                  ScatterMatrix(rows, columns, reinterpret_cast<const Word*>(dense) + from,
+                                reinterpret_cast<Word*>(tensor) + to);
+                });
 }
 
 }  // namespace tenfold::cpu

@@ -24,7 +24,9 @@ class Region {
 
   int64_t count() const { return count_; }
   // How many elements at a time are adjacent in memory.
-  int64_t run() const { return rank_ > 0 && dims_[rank_ - 1].stride == 1 ? dims_[rank_ - 1].size : 1; }
+  int64_t run() const {
+    return rank_ > 0 && dims_[rank_ - 1].stride == 1 ? dims_[rank_ - 1].size : 1;
+  }
   bool contiguous() const { return run() == count_; }
 
   // Calls `visit(offset in the tensor, offset in the dense copy)` for each run.

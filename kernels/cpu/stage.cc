@@ -15,7 +15,8 @@ Dense Stage::Read(const Region& region, Dense tensor, DType stored, DType wanted
   const int64_t run = region.run();
   if (convert != nullptr && (run >= kLongRun || region.contiguous())) {
     region.ForEachRun([&](int64_t offset, int64_t dense) {
-      convert(tensor.data + offset * SizeOf(stored), run, tensor.ahead, buffer + dense * SizeOf(wanted));
+      convert(tensor.data + offset * SizeOf(stored), run, tensor.ahead,
+              buffer + dense * SizeOf(wanted));
     });
   } else if (stored == wanted) {
     region.Gather(tensor.data, SizeOf(stored), buffer);

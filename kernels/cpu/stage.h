@@ -43,7 +43,8 @@ class Stage {
       : movers_(movers), raw_(scratch.Take(capacity)) {}
 
   // The region as `wanted`, in `buffer` unless the tensor has it just so.
-  Dense Read(const Region& region, Dense tensor, DType stored, DType wanted, std::byte* buffer) const;
+  Dense Read(const Region& region, Dense tensor, DType stored, DType wanted,
+             std::byte* buffer) const;
 
   // False if an element does not fit `stored`. With `stream`, long runs bypass the caches.
   bool Write(const std::byte* dense, DType given, const Region& region, DType stored, bool stream,

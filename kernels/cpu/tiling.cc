@@ -6,7 +6,10 @@
 
 namespace tenfold::cpu {
 namespace {
-int64_t Env(const char* n, int64_t d) { const char* v = getenv(n); return v ? atol(v) : d; }
+int64_t Env(const char* n, int64_t d) {
+  const char* v = getenv(n);
+  return v ? atol(v) : d;
+}
 
 // A tile, the one being prefetched and a staged copy fit the first-level cache together.
 const int64_t kTileBytes = Env("TB", 8 << 10);

@@ -56,9 +56,10 @@ struct Extreme {
     const Stored<T> best = MaxOrNan(a.key, b.key);
     const auto in_a = AsRealMask(Ties(a.key, best));
     const auto in_b = AsRealMask(Ties(b.key, best));
-    return {best,
-            Min(Select(in_a, a.position, Real(kInfinity)), Select(in_b, b.position, Real(kInfinity))),
-            Select(in_a, a.ties, Real(0)) + Select(in_b, b.ties, Real(0))};
+    return {
+        best,
+        Min(Select(in_a, a.position, Real(kInfinity)), Select(in_b, b.position, Real(kInfinity))),
+        Select(in_a, a.ties, Real(0)) + Select(in_b, b.ties, Real(0))};
   }
 };
 

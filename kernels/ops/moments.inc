@@ -94,7 +94,8 @@ struct Moments {
                                    Select(from_a, a.mean.low, b.mean.low)} +
                        Compensated::Of(Select(from_a, move, -move));
     const auto finite = IsFinite(gap);
-    mean = {Select(finite, mean.high, a.mean.high + b.mean.high), Select(finite, mean.low, Real(0))};
+    mean = {Select(finite, mean.high, a.mean.high + b.mean.high),
+            Select(finite, mean.low, Real(0))};
 
     return {a.weight + b.weight, mean,
             a.deviations + b.deviations + Total<T>::Of(gap * move * Max(wa, wb)),

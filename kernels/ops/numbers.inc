@@ -67,7 +67,9 @@ TENFOLD_OP L MaxOrNan(L a, L b) {
 
 TENFOLD_OP MaskOf<double> IsFinite(Real x) { return Abs(x) < Real(kInfinity); }
 
-TENFOLD_OP Real Clamp(Real x, double low, double high) { return Min(Max(x, Real(low)), Real(high)); }
+TENFOLD_OP Real Clamp(Real x, double low, double high) {
+  return Min(Max(x, Real(low)), Real(high));
+}
 
 // `magnitude` with the sign of x, and 0 where x is 0.
 TENFOLD_OP Real TimesSign(Real magnitude, Real x) {

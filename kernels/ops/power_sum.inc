@@ -38,13 +38,15 @@ struct PowerSum {
 
   TENFOLD_OP static Real Term(Real magnitude, Real pivot, double p) {
     const Split term = Ratio(magnitude, pivot, p);
-    return Select(magnitude == pivot, Real(1), term.mantissa * Pow2(Max(term.exponent, Real(-1023))));
+    return Select(magnitude == pivot, Real(1),
+                  term.mantissa * Pow2(Max(term.exponent, Real(-1023))));
   }
 
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     const Lanes<T> sign(params.p > 0 ? 1 : -1);
-    const Real key = Widen(LargestOf<T>(tile, [&](const auto& e) { return Abs(e.Value()) * sign; }));
+    const Real key =
+        Widen(LargestOf<T>(tile, [&](const auto& e) { return Abs(e.Value()) * sign; }));
     const Real pivot = params.p > 0 ? MaxOrNan(key, Real(0)) : -key;
     return {pivot, Total<T>::Of(SumOf(
                        tile, [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); }))};
@@ -89,7 +91,8 @@ struct Norm {
     const Split factor = TotalToThe(s, 1 / params.p - 1);
     const Split gain = Frexp(incoming);
     const Real mantissa = Select(IsNan(s.pivot), s.pivot, factor.mantissa * gain.mantissa);
-    return {s.pivot, Select(s.pivot == Real(0), Real(0), mantissa), factor.exponent + gain.exponent};
+    return {s.pivot, Select(s.pivot == Real(0), Real(0), mantissa),
+            factor.exponent + gain.exponent};
   }
 
   template <class Item>

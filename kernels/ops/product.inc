@@ -92,9 +92,9 @@ struct Product {
     if (!Any(careful)) return quotient;
     const State own = Source::Of(e.Wide());
     const State& all = slope.all;
-    const Real others =
-        Source::Value({all.mantissa / own.mantissa, all.exponent - own.exponent,
-                       all.zeros - own.zeros, all.infinities - own.infinities, all.nans - own.nans});
+    const Real others = Source::Value({all.mantissa / own.mantissa, all.exponent - own.exponent,
+                                       all.zeros - own.zeros, all.infinities - own.infinities,
+                                       all.nans - own.nans});
     return Select(careful, others, quotient);
   }
 };

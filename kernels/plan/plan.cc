@@ -125,7 +125,8 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
     plan.whole_slice_count *= reduction.piece ? reduction.piece->whole_shape[d] : axis.size;
   }
   for (const Axis& axis : axes) {
-    if (!axis.reduced || reduction.keepdim) plan.result_shape.push_back(axis.reduced ? 1 : axis.size);
+    if (!axis.reduced || reduction.keepdim)
+      plan.result_shape.push_back(axis.reduced ? 1 : axis.size);
   }
   TENFOLD_RETURN_IF_ERROR(CheckEmptySlices(plan, shape));
   TENFOLD_RETURN_IF_ERROR(Broadcast("where", inputs.where, kWhere, shape, axes));

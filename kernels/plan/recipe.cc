@@ -21,7 +21,8 @@ absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
     return Invalid("unknown op ", Quote(op.name), "; the ops are ",
                    absl::StrJoin(OpTable(), ", ", name));
   }
-  if (op.correction && !info->Has(kTakesCorrection)) return Invalid(op.name, " takes no correction");
+  if (op.correction && !info->Has(kTakesCorrection))
+    return Invalid(op.name, " takes no correction");
   if (op.p && !info->Has(kTakesP)) return Invalid(op.name, " takes no p");
   if (signature.weighted && !info->Has(kTakesWeights)) return Invalid(op.name, " takes no weights");
   if (!std::isfinite(op.correction.value_or(0))) {
@@ -87,7 +88,8 @@ void Specialize(Output& output, const Op& op, const Signature& signature, Purpos
   if (output.formula == Formula::kMean && ComputesMoments(signature, params.skip_nan)) {
     output.formula = Formula::kMomentsMean;
   }
-  if (output.formula == Formula::kTiedExtreme && purpose == Purpose::kResults && !params.magnitude) {
+  if (output.formula == Formula::kTiedExtreme && purpose == Purpose::kResults &&
+      !params.magnitude) {
     output.formula = Formula::kRangeEnd;
     params.lower = std::exchange(params.smallest, false);
   }
@@ -98,8 +100,8 @@ void AssignJob(Output& output, Recipe& recipe) {
   const Accumulator accumulator = InfoOf(output.formula).accumulator;
   const Element element = ElementFor(accumulator, signature);
   // The magnitude of the lowest int64 is no int64.
-  output.params.is_unsigned = element == Element::kInt64 &&
-                              (ElementDType(signature) == DType::kUInt64 || signature.abs);
+  output.params.is_unsigned =
+      element == Element::kInt64 && (ElementDType(signature) == DType::kUInt64 || signature.abs);
   const Job job{accumulator, element, static_cast<const FoldParams&>(output.params)};
   const auto found = std::find(recipe.jobs.begin(), recipe.jobs.end(), job);
   output.job = static_cast<int>(found - recipe.jobs.begin());

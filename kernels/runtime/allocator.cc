@@ -30,9 +30,9 @@ absl::StatusOr<Buffer> Allocator::Allocate(int64_t bytes) {
   const int64_t capacity = RoundUp(bytes + kPadding, alignment);
   std::unique_lock lock(mutex_);
   if (capacity > usage_.limit - usage_.used) {
-    return absl::ResourceExhaustedError(absl::StrCat("out of memory: ", bytes,
-                                                     " bytes are needed, and ", usage_.used,
-                                                     " of the limit of ", usage_.limit, " are in use"));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("out of memory: ", bytes, " bytes are needed, and ", usage_.used,
+                     " of the limit of ", usage_.limit, " are in use"));
   }
   if (capacity >= kSmallestPooled) {
     const auto block = std::find_if(pool_.begin(), pool_.end(), [&](const Block& b) {

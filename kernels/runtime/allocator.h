@@ -26,7 +26,8 @@ using Buffer = std::unique_ptr<std::byte[], ReturnToAllocator>;
 class Allocator {
  public:
   static constexpr int64_t kAlignment = 64;
-  // Readable bytes after every buffer, so that a kernel can load a whole vector at the last element.
+  // Readable bytes after every buffer, so that a kernel can load a whole vector at the last
+  // element.
   static constexpr int64_t kPadding = 128;
 
   struct Usage {

@@ -17,7 +17,8 @@ void Write(const TensorType& type, v1::TensorType* message) {
 }
 
 absl::StatusOr<Reduction> Read(const v1::Reduction& message) {
-  Reduction reduction{.dims = Read(message.dims()), .keepdim = message.keepdim(), .abs = message.abs()};
+  Reduction reduction{
+      .dims = Read(message.dims()), .keepdim = message.keepdim(), .abs = message.abs()};
   for (const v1::Op& op : message.ops()) {
     reduction.ops.push_back({op.name(),
                              op.has_correction() ? std::optional(op.correction()) : std::nullopt,

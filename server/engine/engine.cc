@@ -25,7 +25,8 @@ Inputs InputsOf(const Arguments& arguments) {
 // New tensors for a kernel to fill: the recipe's results, or its state.
 class Destination {
  public:
-  absl::Status Allocate(Allocator& allocator, const Recipe& recipe, const Dims& shape, bool as_state) {
+  absl::Status Allocate(Allocator& allocator, const Recipe& recipe, const Dims& shape,
+                        bool as_state) {
     if (as_state) {
       const std::string header = EncodeStateHeader(recipe.signature, shape);
       const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
@@ -55,7 +56,8 @@ class Destination {
 absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
   const std::vector<Output>& outputs = plan.recipe.outputs;
   if (!out.empty() && out.size() != outputs.size()) {
-    return Invalid("out needs one tensor for each of ", outputs.size(), " results, not ", out.size());
+    return Invalid("out needs one tensor for each of ", outputs.size(), " results, not ",
+                   out.size());
   }
   for (size_t i = 0; i < out.size(); ++i) {
     const TensorType wanted{outputs[i].dtype, plan.result_shape};
@@ -78,7 +80,8 @@ absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
 
 // For short slices, writing and reading states would cost more than computing them again.
 bool WorthKeeping(const Plan& plan) {
-  return plan.slice_count * SizeOf(plan.recipe.signature.input) >= 32 * cpu::StateBytes(plan.recipe);
+  return plan.slice_count * SizeOf(plan.recipe.signature.input) >=
+         32 * cpu::StateBytes(plan.recipe);
 }
 
 struct OpenState : DecodedState {
@@ -102,7 +105,8 @@ absl::Status CheckMatches(const DecodedState& state, const Recipe& recipe, const
                    ToString(recipe.signature));
   }
   if (state.result_shape != shape) {
-    return Invalid("it is for results of shape ", ToString(state.result_shape), ", not ", ToString(shape));
+    return Invalid("it is for results of shape ", ToString(state.result_shape), ", not ",
+                   ToString(shape));
   }
   return absl::OkStatus();
 }
@@ -156,8 +160,9 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   TENFOLD_RETURN_IF_ERROR(
       destination.Allocate(context.allocator, plan.recipe, plan.result_shape, call.as_state));
   cpu::Outputs outputs = destination.outputs();
-  const auto kept = call.keep ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
-                              : nullptr;
+  const auto kept = call.keep
+                        ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
+                        : nullptr;
   if (kept && WorthKeeping(plan)) {
     TENFOLD_ASSIGN_OR_RETURN(
         kept->states, context.allocator.Allocate(plan.result_count * cpu::StateBytes(plan.recipe)));
@@ -171,7 +176,8 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   for (const Tensor& tensor : call.out) lock.Write(tensor);
   lock.Acquire();
   if (kept) {
-    for (const Tensor* tensor : call.arguments.All()) kept->versions.push_back(tensor->storage->version);
+    for (const Tensor* tensor : call.arguments.All())
+      kept->versions.push_back(tensor->storage->version);
   }
   TENFOLD_RETURN_IF_ERROR(cpu::Reduce(context, plan, inputs, outputs));
 
@@ -184,7 +190,8 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
 }
 
 absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(reduction, InputsOf(arguments), Pass::kResults));
+  TENFOLD_ASSIGN_OR_RETURN(const Plan plan,
+                           MakePlan(reduction, InputsOf(arguments), Pass::kResults));
   ResultList results;
   for (const Output& output : plan.recipe.outputs) {
     results.push_back({output.name, {nullptr, output.dtype, Layout::RowMajor(plan.result_shape)}});
@@ -192,7 +199,8 @@ absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& ar
   return results;
 }
 
-absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states, bool finish) {
+absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,
+                                 bool finish) {
   if (states.empty()) return Invalid("there are no states to merge");
   StorageLock lock;
   for (const Tensor& state : states) lock.Read(state);
@@ -224,7 +232,8 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   const Inputs inputs = InputsOf(forward.arguments);
   TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
   const Tensor& input = forward.arguments.input;
-  if (!IsFloating(input.dtype)) return Invalid("an input of ", NameOf(input.dtype), " has no gradient");
+  if (!IsFloating(input.dtype))
+    return Invalid("an input of ", NameOf(input.dtype), " has no gradient");
 
   const auto arguments = forward.arguments.All();
   StorageLock lock;
@@ -236,8 +245,8 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   lock.Acquire();
   for (size_t i = 0; i < forward.versions.size(); ++i) {
     if (arguments[i]->storage->version != forward.versions[i]) {
-      return absl::FailedPreconditionError(absl::StrCat(i == 0 ? "the input" : "an operand",
-                                                        " has been written since the forward pass"));
+      return absl::FailedPreconditionError(absl::StrCat(
+          i == 0 ? "the input" : "an operand", " has been written since the forward pass"));
     }
   }
 
@@ -252,7 +261,8 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   }
   TENFOLD_ASSIGN_OR_RETURN(const auto incoming, IncomingOf(context, plan, gradients, copies));
   TENFOLD_ASSIGN_OR_RETURN(
-      Tensor gradient, AllocateTensor(context.allocator, {ComputedAs(input.dtype), input.layout.shape}));
+      Tensor gradient,
+      AllocateTensor(context.allocator, {ComputedAs(input.dtype), input.layout.shape}));
   TENFOLD_RETURN_IF_ERROR(cpu::Backward(context, plan, inputs, states, incoming, gradient.first()));
   return gradient;
 }

@@ -38,7 +38,8 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call);
 absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments);
 
 // Gives one state, or with `finish` the results.
-absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states, bool finish);
+absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,
+                                 bool finish);
 
 // One entry per result, or none for ones throughout.
 using Gradients = std::vector<std::optional<Tensor>>;

@@ -40,7 +40,8 @@ absl::Status Take(std::span<const std::byte>& bytes, T& value) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Signature> TakeSignature(const Preamble& preamble, std::span<const std::byte>& bytes) {
+absl::StatusOr<Signature> TakeSignature(const Preamble& preamble,
+                                        std::span<const std::byte>& bytes) {
   Signature signature{.abs = (preamble.flags & kAbs) != 0,
                       .subtracts = (preamble.flags & kSubtracts) != 0,
                       .weighted = (preamble.flags & kWeighted) != 0,
@@ -64,12 +65,13 @@ absl::StatusOr<Signature> TakeSignature(const Preamble& preamble, std::span<cons
 std::string EncodeStateHeader(const Signature& signature, const Dims& result_shape) {
   const auto flag = [](bool set, Flags bit) { return set ? int64_t{bit} : 0; };
   std::string out;
-  Append(Preamble{kMagic, kStateVersion, static_cast<int64_t>(signature.input),
-                  signature.cast ? static_cast<int64_t>(*signature.cast) : 0,
-                  flag(signature.abs, kAbs) | flag(signature.subtracts, kSubtracts) |
-                      flag(signature.weighted, kWeighted) | flag(signature.wide_weights, kWideWeights),
-                  std::ssize(signature.ops), std::ssize(result_shape)},
-         out);
+  Append(
+      Preamble{kMagic, kStateVersion, static_cast<int64_t>(signature.input),
+               signature.cast ? static_cast<int64_t>(*signature.cast) : 0,
+               flag(signature.abs, kAbs) | flag(signature.subtracts, kSubtracts) |
+                   flag(signature.weighted, kWeighted) | flag(signature.wide_weights, kWideWeights),
+               std::ssize(signature.ops), std::ssize(result_shape)},
+      out);
   for (const Op& op : signature.ops) {
     StoredOp stored{{}, op.correction.value_or(NAN), op.p.value_or(NAN)};
     op.name.copy(stored.name.data(), stored.name.size());

@@ -43,12 +43,15 @@ struct Metrics::State : prometheus::Collectable {
   prometheus::Gauge& limit = AddGauge("tenfold_memory_limit_bytes", "The budget for both.");
   prometheus::Gauge& handles = AddGauge("tenfold_handles", "Handles that are not yet released.");
   prometheus::Gauge& names = AddGauge("tenfold_named_tensors", "Tensors kept by name.");
-  prometheus::Family<prometheus::Counter>& calls =
-      prometheus::BuildCounter().Name("tenfold_calls_total").Help("Finished calls.").Register(registry);
-  prometheus::Family<prometheus::Histogram>& durations = prometheus::BuildHistogram()
-                                                             .Name("tenfold_call_duration_seconds")
-                                                             .Help("Time spent in a call's handler.")
-                                                             .Register(registry);
+  prometheus::Family<prometheus::Counter>& calls = prometheus::BuildCounter()
+                                                       .Name("tenfold_calls_total")
+                                                       .Help("Finished calls.")
+                                                       .Register(registry);
+  prometheus::Family<prometheus::Histogram>& durations =
+      prometheus::BuildHistogram()
+          .Name("tenfold_call_duration_seconds")
+          .Help("Time spent in a call's handler.")
+          .Register(registry);
 
   // Looking a series up by its labels would take longer than a small reduction.
   std::mutex mutex;

@@ -58,7 +58,9 @@ absl::StatusOr<Arguments> Call::Find(const v1::Inputs& inputs) const {
   return arguments;
 }
 
-std::string Call::Hold(Store::Object object) { return made_.emplace_back(store_.Add(std::move(object))); }
+std::string Call::Hold(Store::Object object) {
+  return made_.emplace_back(store_.Add(std::move(object)));
+}
 
 void Call::Reply(const Tensor& tensor, v1::TensorInfo* info) {
   Describe(tensor, info);
@@ -90,7 +92,8 @@ absl::StatusOr<Tensor> Call::Begin(const v1::NewTensor& spec) {
 }
 
 absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::TensorInfo* reply) {
-  if (!spec.name().empty()) TENFOLD_RETURN_IF_ERROR(store_.Name(spec.name(), tensor, spec.replace()));
+  if (!spec.name().empty())
+    TENFOLD_RETURN_IF_ERROR(store_.Name(spec.name(), tensor, spec.replace()));
   Reply(tensor, reply);
   return absl::OkStatus();
 }
@@ -103,7 +106,8 @@ absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) 
   } else if (std::ssize(data) == tensor.storage->bytes) {
     std::memcpy(tensor.first(), data.data(), data.size());
   } else {
-    return Invalid(ToString(tensor.type()), " takes ", tensor.storage->bytes, " bytes, not ", data.size());
+    return Invalid(ToString(tensor.type()), " takes ", tensor.storage->bytes, " bytes, not ",
+                   data.size());
   }
   return Publish(request.tensor(), tensor, reply);
 }

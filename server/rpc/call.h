@@ -47,7 +47,8 @@ class Call {
 
   // The handle itself, or the one that a reference to an earlier step stands for.
   absl::StatusOr<std::string> Resolve(const std::string& handle) const;
-  absl::StatusOr<std::optional<Tensor>> FindIfGiven(const char* role, const std::string& handle) const;
+  absl::StatusOr<std::optional<Tensor>> FindIfGiven(const char* role,
+                                                    const std::string& handle) const;
   absl::StatusOr<Arguments> Find(const v1::Inputs& inputs) const;
   std::string Hold(Store::Object object);
   void Reply(const Tensor& tensor, v1::TensorInfo* info);

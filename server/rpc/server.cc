@@ -28,7 +28,8 @@ constexpr auto kShutdownGrace = std::chrono::seconds(5);
 absl::StatusOr<std::string> LoopbackHost(const std::string& address) {
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
-  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > 65535) {
+  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
+      port > 65535) {
     return Invalid(Quote(address), " is not HOST:PORT");
   }
   std::string host = address.substr(0, colon);

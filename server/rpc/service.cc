@@ -26,7 +26,8 @@ class CancellationPoller {
   bool Cancelled() {
     const Clock::time_point now = Clock::now();
     Clock::time_point next = next_;
-    if (now >= next && next_.compare_exchange_strong(next, now + kInterval) && context_.IsCancelled()) {
+    if (now >= next && next_.compare_exchange_strong(next, now + kInterval) &&
+        context_.IsCancelled()) {
       cancelled_ = true;
     }
     return cancelled_;
@@ -63,7 +64,8 @@ absl::Status ReceiveTensor(Call& call, const ServerContext& context,
   } while (reader.Read(&message));
   if (context.IsCancelled()) return absl::CancelledError("the upload was cancelled");
   if (received < expected) {
-    return Invalid(ToString(tensor.type()), " takes ", expected, " bytes, but the upload has ", received);
+    return Invalid(ToString(tensor.type()), " takes ", expected, " bytes, but the upload has ",
+                   received);
   }
   return call.Publish(spec, tensor, reply);
 }
@@ -85,9 +87,10 @@ class Service final : public v1::TensorService::Service {
  public:
   explicit Service(Resources& resources) : resources_(resources) {}
 
-#define TENFOLD_UNARY(Method, Request, Reply)                                                     \
-  grpc::Status Method(ServerContext* context, const v1::Request* request, v1::Reply* reply) override { \
-    return Serve(#Method, *context, [&](Call& call) { return call.Run(*request, reply); });       \
+#define TENFOLD_UNARY(Method, Request, Reply)                                               \
+  grpc::Status Method(ServerContext* context, const v1::Request* request, v1::Reply* reply) \
+      override {                                                                            \
+    return Serve(#Method, *context, [&](Call& call) { return call.Run(*request, reply); }); \
   }
   TENFOLD_UNARY(Create, CreateRequest, TensorInfo)
   TENFOLD_UNARY(View, ViewRequest, TensorInfo)

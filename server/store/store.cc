@@ -45,7 +45,7 @@ absl::Status Store::Unknown(const std::string& handle) const {
       handle.size() == run_.size() + 2 * kSecretBytes && handle[run_.size() - 1] == '-';
   return absl::NotFoundError(absl::StrCat(
       "handle ", Quote(handle),
-      !well_formed              ? " is unknown"
+      !well_formed               ? " is unknown"
       : handle.starts_with(run_) ? " has been released"
                                  : " is from another server, or this one has restarted"));
 }
@@ -63,7 +63,8 @@ absl::StatusOr<Tensor> Store::FindTensor(const std::string& handle) const {
   return Find<Tensor>(handle, "a tensor");
 }
 
-absl::StatusOr<std::shared_ptr<const KeptForward>> Store::FindKept(const std::string& handle) const {
+absl::StatusOr<std::shared_ptr<const KeptForward>> Store::FindKept(
+    const std::string& handle) const {
   return Find<std::shared_ptr<const KeptForward>>(handle, "a kept forward pass");
 }
 

@@ -11,7 +11,8 @@ namespace {
 Geometry Draw(int64_t elements, bool permuted, std::mt19937& random) {
   Geometry g{"fresh", Dims(2 + random() % 3), {}};
   // Sizes are spread evenly on a log scale; one takes up the rest.
-  std::uniform_real_distribution<double> exponent(1, std::log2(elements) / static_cast<double>(g.shape.size()) + 1);
+  std::uniform_real_distribution<double> exponent(
+      1, std::log2(elements) / static_cast<double>(g.shape.size()) + 1);
   for (int64_t& size : g.shape) size = std::llround(std::exp2(exponent(random)));
   int64_t& rest = g.shape[random() % g.shape.size()];
   rest = std::max<int64_t>(1, elements / (ElementCount(g.shape) / rest));

@@ -23,7 +23,7 @@ void Move(const uint64_t* from, int64_t reads, uint64_t* to, int64_t writes, boo
   const hn::ScalableTag<uint64_t> tag;
   constexpr int64_t kLanes = hn::MaxLanes(tag);
   constexpr int64_t kStride = 4 * kLanes;
-  auto sum = hn::Zero(tag);
+  auto sum = hn::Iota(tag, 1);  // Some CPUs write lines of zeros faster than data.
   // Reads and writes take turns in proportion, as in a line-drawing algorithm.
   for (int64_t read = 0, written = 0; read < reads || written < writes;) {
     if (read < reads && read * writes <= written * reads) {
@@ -59,14 +59,16 @@ Limit::Limit(int threads, int64_t capacity)
 }
 
 double Limit::Seconds(int64_t read, int64_t written) {
-  const int64_t pieces = std::clamp<int64_t>((read + written) >> 20, 1, int64_t{8} * pool_.threads());
+  const int64_t pieces =
+      std::clamp<int64_t>((read + written) >> 20, 1, int64_t{8} * pool_.threads());
   const auto words = [&](int64_t bytes) { return bytes / pieces / 256 * 32; };
   const auto time = [&](bool stream) {
     const auto start = std::chrono::steady_clock::now();
     pool_.Run(pieces, [&](int64_t piece) {
       HWY_DYNAMIC_DISPATCH(Move)
       (reinterpret_cast<const uint64_t*>(source_.get()) + piece * words(read), words(read),
-       reinterpret_cast<uint64_t*>(sink_.get()) + piece * std::max<int64_t>(words(written), 32), words(written), stream);
+       reinterpret_cast<uint64_t*>(sink_.get()) + piece * std::max<int64_t>(words(written), 32),
+       words(written), stream);
     });
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };

@@ -36,7 +36,8 @@ struct Cell {
 };
 
 // Random elements. They repeat with a long, prime period, which makes them quick to upload.
-Tensor MakeTensor(const Client& client, DType dtype, Data data, int64_t count, bool positive = false) {
+Tensor MakeTensor(const Client& client, DType dtype, Data data, int64_t count,
+                  bool positive = false) {
   constexpr int64_t kPeriod = 1'000'003;
   std::mt19937 random(static_cast<int>(dtype) + (positive ? 100 : 0));
   std::normal_distribution<double> normal;
@@ -83,7 +84,8 @@ void Check(const Workload& w, const Tensor& x, const Operands& operands, const D
   std::vector<test::Member> slice;
   slice.reserve(values.size());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
-    if (mask.empty() || mask[i] != 0) slice.push_back({values[i], weights.empty() ? 1 : weights[i], i});
+    if (mask.empty() || mask[i] != 0)
+      slice.push_back({values[i], weights.empty() ? 1 : weights[i], i});
   }
   std::vector<test::Exact> gradient = w.backward ? LastSlice(timed[0], dims) : decltype(gradient)();
   test::Exact allowed = 0;
@@ -102,7 +104,8 @@ void Check(const Workload& w, const Tensor& x, const Operands& operands, const D
     }
     allowed += test::GradientTolerance(truth, largest, x.dtype(), std::ssize(slice));
   }
-  right &= std::all_of(gradient.begin(), gradient.end(), [&](test::Exact e) { return std::abs(e) <= allowed; });
+  right &= std::all_of(gradient.begin(), gradient.end(),
+                       [&](test::Exact e) { return std::abs(e) <= allowed; });
   if (!right) throw std::runtime_error(w.name + " gave a wrong result on " + ToString(x.type()));
 }
 
@@ -128,7 +131,10 @@ Cell Measure(const Client& client, const Workload& w, const Geometry& g, const T
     result_bytes += result.type().bytes();
     std::optional<Tensor>& gradient = gradients.emplace_back();
     if (!w.backward || !IsFloating(result.dtype())) continue;
-    gradient = client.Upload(HostTensor::Of(result.shape(), std::vector<float>(result.layout().count(), 1))).value();
+    gradient =
+        client
+            .Upload(HostTensor::Of(result.shape(), std::vector<float>(result.layout().count(), 1)))
+            .value();
   }
   // The gradients of sum and of max's one index do not depend on the elements.
   const bool reads_input = !w.backward || (w.ops[0].name != "sum" && w.ops[0].name != "max");
@@ -139,7 +145,8 @@ Cell Measure(const Client& client, const Workload& w, const Geometry& g, const T
   std::vector<Tensor> results;
   const auto run = [&] {
     results.clear();
-    results = w.backward ? std::vector{forward.Backward(gradients).value()} : x.Reduce(reduction, operands).value();
+    results = w.backward ? std::vector{forward.Backward(gradients).value()}
+                         : x.Reduce(reduction, operands).value();
   };
   std::vector<double> times;
   std::vector<double> limits;
@@ -163,33 +170,45 @@ void MeasureWire(const Client& client) {
   Batch batch;
   for (int i = 0; i < 1000; ++i) batch.Fetch(small, sum);
   absl::PrintF("\nGetServerInfo: %.0f us\n", 1e6 * median(2000, [&] { client.Info().value(); }));
-  absl::PrintF("64 x 64 row sum, fetched: %.0f us\n", 1e6 * median(2000, [&] { small.Fetch(sum).value(); }));
-  absl::PrintF("the same in a batch of 1000: %.1f us each\n", 1e3 * median(15, [&] { client.Run(batch).value(); }));
+  absl::PrintF("64 x 64 row sum, fetched: %.0f us\n",
+               1e6 * median(2000, [&] { small.Fetch(sum).value(); }));
+  absl::PrintF("the same in a batch of 1000: %.1f us each\n",
+               1e3 * median(15, [&] { client.Run(batch).value(); }));
   const HostTensor large = HostTensor::Of({1 << 26}, std::vector<float>(1 << 26, 1));
   const Tensor resident = client.Upload(large).value();
   const double gigabytes = 1e-9 * static_cast<double>(large.bytes.size());
-  absl::PrintF("upload of 256 MiB: %.1f GB/s\n", gigabytes / median(5, [&] { client.Upload(large).value(); }));
-  absl::PrintF("download of 256 MiB: %.1f GB/s\n", gigabytes / median(5, [&] { resident.Download().value(); }));
+  absl::PrintF("upload of 256 MiB: %.1f GB/s\n",
+               gigabytes / median(5, [&] { client.Upload(large).value(); }));
+  absl::PrintF("download of 256 MiB: %.1f GB/s\n",
+               gigabytes / median(5, [&] { resident.Download().value(); }));
 }
 
 void Run() {
   const auto server =
-      LocalServer::Start(std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server")).value();
+      LocalServer::Start(
+          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"))
+          .value();
   const Client client(server->address());
   const ServerInfo info = client.Info().value();
   const int64_t bytes = absl::GetFlag(FLAGS_mib) << 20;
-  const uint32_t seed = absl::GetFlag(FLAGS_seed) != 0 ? absl::GetFlag(FLAGS_seed) : std::random_device()();
-  const auto geometries = [&](DType dtype) { return Geometries(bytes / SizeOf(dtype), absl::GetFlag(FLAGS_fresh), seed); };
+  const uint32_t seed =
+      absl::GetFlag(FLAGS_seed) != 0 ? absl::GetFlag(FLAGS_seed) : std::random_device()();
+  const auto geometries = [&](DType dtype) {
+    return Geometries(bytes / SizeOf(dtype), absl::GetFlag(FLAGS_fresh), seed);
+  };
   // The smallest nchw and mid may be larger than `bytes`.
   const int64_t capacity = std::max<int64_t>(bytes, 2 << 20);
   Limit limit(info.threads, 3 * capacity);
 
-  absl::PrintF("%d MiB, %s, %d threads, seed %u. Median ms, and share of the limit.\n\n| |", bytes >> 20, info.simd, info.threads, seed);
+  absl::PrintF("%d MiB, %s, %d threads, seed %u. Median ms, and share of the limit.\n\n| |",
+               bytes >> 20, info.simd, info.threads, seed);
   for (const Geometry& g : geometries(DType::kFloat32)) absl::PrintF(" %s |", g.name);
   absl::PrintF("\n|---|");
   for (size_t i = 0; i < geometries(DType::kFloat32).size(); ++i) absl::PrintF("---|");
   const std::vector<std::string> only = absl::GetFlag(FLAGS_only);
-  const auto wanted = [&](const std::string& name) { return only.empty() || std::count(only.begin(), only.end(), name) > 0; };
+  const auto wanted = [&](const std::string& name) {
+    return only.empty() || std::count(only.begin(), only.end(), name) > 0;
+  };
   std::vector<Cell> cells;
   for (const Workload& w : Workloads()) {
     if (!wanted(w.name)) continue;
@@ -197,8 +216,9 @@ void Run() {
     const Tensor flat = MakeTensor(client, w.dtype, w.data, count);
     Operands flat_operands;
     if (w.operands) {
-      flat_operands = {MakeTensor(client, DType::kBool, Data::kBytes, count),
-                       MakeTensor(client, DType::kFloat32, Data::kNormal, count, /*positive=*/true)};
+      flat_operands = {
+          MakeTensor(client, DType::kBool, Data::kBytes, count),
+          MakeTensor(client, DType::kFloat32, Data::kNormal, count, /*positive=*/true)};
     }
     absl::PrintF("\n| %s |", w.name);
     for (const Geometry& g : geometries(w.dtype)) {
@@ -206,7 +226,8 @@ void Run() {
       if (flat_operands.where && flat_operands.weights) {
         operands = {Shaped(*flat_operands.where, g), Shaped(*flat_operands.weights, g)};
       }
-      const Cell& cell = cells.emplace_back(Measure(client, w, g, Shaped(flat, g), operands, limit));
+      const Cell& cell =
+          cells.emplace_back(Measure(client, w, g, Shaped(flat, g), operands, limit));
       absl::PrintF(" %.1f, %.0f%% |", 1e3 * cell.seconds, 100 * cell.share());
       std::fflush(stdout);
     }
@@ -217,11 +238,13 @@ void Run() {
     absl::PrintF("%s in float32: %s%s over %s\n", g.name, ToString(g.shape),
                  g.order.empty() ? "" : " permuted by " + ToString(g.order), ToString(g.dims));
   }
-  std::sort(cells.begin(), cells.end(), [](const Cell& a, const Cell& b) { return a.share() < b.share(); });
+  std::sort(cells.begin(), cells.end(),
+            [](const Cell& a, const Cell& b) { return a.share() < b.share(); });
   cells.resize(std::min<size_t>(cells.size(), 10));
   absl::PrintF("\nWorst cells:\n");
   for (const Cell& cell : cells) {
-    absl::PrintF("  %s on %s: %.2f ms, limit %.2f ms\n", cell.workload, cell.geometry, 1e3 * cell.seconds, 1e3 * cell.limit);
+    absl::PrintF("  %s on %s: %.2f ms, limit %.2f ms\n", cell.workload, cell.geometry,
+                 1e3 * cell.seconds, 1e3 * cell.limit);
   }
   if (wanted("wire")) MeasureWire(client);
 }

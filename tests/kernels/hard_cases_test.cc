@@ -29,7 +29,8 @@ std::vector<Exact> Copies(size_t count, Exact value) {
 bool Matches(Exact got, Exact want, DType dtype) {
   if (std::isnan(want)) return std::isnan(got);
   const Exact epsilon = dtype == kFloat64 ? 0x1p-51L : dtype == kFloat32 ? 0x1p-22L : 0;
-  return got == RoundTo(dtype, want) || (std::isfinite(want) && std::abs(got - want) <= epsilon * std::abs(want));
+  return got == RoundTo(dtype, want) ||
+         (std::isfinite(want) && std::abs(got - want) <= epsilon * std::abs(want));
 }
 
 // The slice, many times over, as rows, columns, narrow columns and with gaps.
@@ -37,8 +38,11 @@ std::vector<Case> OnEveryLayout(const HardCase& hard) {
   const auto n = static_cast<int64_t>(hard.slice.size());
   const int64_t many = n > 5000 ? 17 : 115;
   std::vector<Case> cases;
-  for (const Layout& layout : {Layout{{1, n}, {n, 1}}, {{many, n}, {n, 1}}, {{many, n}, {1, many}},
-                               {{3, n}, {1, 3}}, {{5, n}, {2, 11}}}) {
+  for (const Layout& layout : {Layout{{1, n}, {n, 1}},
+                               {{many, n}, {n, 1}},
+                               {{many, n}, {1, many}},
+                               {{3, n}, {1, 3}},
+                               {{5, n}, {2, 11}}}) {
     const Array x = Array(hard.dtype, layout).Fill([&](int64_t i) { return hard.slice[i % n]; });
     cases.push_back({x, {{hard.op}, {1}}});
   }
@@ -92,7 +96,8 @@ TEST_P(HardCases, ShortSlices) {
       SCOPED_TRACE(hard.op.name + " of " + ToString(c));
       ExpectAll(c, hard.result);
       if (hard.gradient.empty()) continue;
-      const Array ones = Array(hard.dtype, Dims{c.input.shape()[0]}).Fill([](int64_t) { return 1; });
+      const Array ones =
+          Array(hard.dtype, Dims{c.input.shape()[0]}).Fill([](int64_t) { return 1; });
       const std::vector<Exact> gradient = Gradient(c, {ones}).Values();
       for (size_t i = 0; i < gradient.size(); ++i) {
         ASSERT_TRUE(Matches(gradient[i], hard.gradient[i % hard.slice.size()], hard.dtype))
@@ -143,7 +148,8 @@ TEST_P(LongSlices, DoNotDrift) {
 TEST_P(LongSlices, StreamTheirGradients) {
   const Array x = Filled({1031, 4099}, 2);
   for (const int64_t dim : {0, 1}) {
-    const Array incoming = Array(kFloat32, Dims{x.shape()[1 - dim]}).Fill([](int64_t i) { return i; });
+    const Array incoming =
+        Array(kFloat32, Dims{x.shape()[1 - dim]}).Fill([](int64_t i) { return i; });
     const Array gradient = Gradient({x, {{{"sum"}}, {dim}}}, {incoming});
     const auto* values = reinterpret_cast<const float*>(gradient.ref.storage);
     int64_t wrong = 0;

@@ -38,8 +38,8 @@ Inputs Case::inputs() const {
 std::string ToString(const Case& c) {
   const Layout& layout = c.input.ref.layout;
   return absl::StrCat(NameOf(c.input.ref.dtype), " ", tenfold::ToString(layout.shape), " strides ",
-                      tenfold::ToString(layout.strides), " over ", tenfold::ToString(c.reduction.dims),
-                      c.reduction.dtype ? " as " : "",
+                      tenfold::ToString(layout.strides), " over ",
+                      tenfold::ToString(c.reduction.dims), c.reduction.dtype ? " as " : "",
                       c.reduction.dtype ? NameOf(*c.reduction.dtype) : "",
                       c.operands.where ? " where" : "", c.operands.weights ? " weights" : "",
                       c.operands.minus ? " minus" : "", c.reduction.abs ? " abs" : "");
@@ -71,7 +71,8 @@ Array MergeStates(const Case& c, const std::vector<Array>& states) {
   std::vector<const std::byte*> parts(states.size());
   for (size_t i = 0; i < states.size(); ++i) parts[i] = states[i].ref.storage;
   Array merged = StateArray(plan);
-  Must(cpu::Merge(TestContext(), plan.recipe, plan.result_count, parts, {.states = merged.ref.storage}));
+  Must(cpu::Merge(TestContext(), plan.recipe, plan.result_count, parts,
+                  {.states = merged.ref.storage}));
   return merged;
 }
 
@@ -85,8 +86,8 @@ absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& stat
   return results.arrays;
 }
 
-Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming, const Array* states,
-               const Context& context) {
+Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
+               const Array* states, const Context& context) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kBackward));
   std::vector<cpu::Incoming> given;
   for (size_t i = 0; i < incoming.size(); ++i) {

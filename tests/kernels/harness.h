@@ -56,8 +56,8 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
   std::mt19937 random_{20270102};
 };
 
-#define TENFOLD_ON_EVERY_TARGET(Suite)                                                  \
-  using Suite = OnEveryTarget;                                                          \
+#define TENFOLD_ON_EVERY_TARGET(Suite)                                              \
+  using Suite = OnEveryTarget;                                                      \
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite, testing::ValuesIn(OnEveryTarget::Targets()), \
                            OnEveryTarget::Name)
 

@@ -28,9 +28,11 @@ void ExpectPiecesGiveTheWhole(Case whole, int64_t dim, const Dims& edges) {
     whole.reduction.ops = {op};
     SCOPED_TRACE(op.name + " of " + ToString(whole));
     std::vector<Case> pieces;
-    for (size_t i = 1; i < edges.size(); ++i) pieces.push_back(PieceOf(whole, dim, edges[i - 1], edges[i]));
+    for (size_t i = 1; i < edges.size(); ++i)
+      pieces.push_back(PieceOf(whole, dim, edges[i - 1], edges[i]));
     Array merged = States(pieces.back());
-    for (size_t i = pieces.size() - 1; i-- > 0;) merged = MergeStates(whole, {merged, States(pieces[i])});
+    for (size_t i = pieces.size() - 1; i-- > 0;)
+      merged = MergeStates(whole, {merged, States(pieces[i])});
     const Oracle oracle(whole);
     ASSERT_TRUE(oracle.Accepts(FinishStates(whole, merged)));
 
@@ -71,7 +73,8 @@ TEST_P(Merging, AThousandBatches) {
   for (int64_t i = 0; i <= 1000; ++i) edges.push_back(2 * i);
   ExpectPiecesGiveTheWhole({Random(kFloat32, Dims{2000, 2}, random_), {.dims = {0}}}, 0, edges);
   // Repeating values make rounding errors pile up in one direction.
-  const Array x = Array(kFloat64, Dims{2000, 2}).Fill([](int64_t i) { return i % 3 == 0 ? 1.1 : 0.9; });
+  const Array x =
+      Array(kFloat64, Dims{2000, 2}).Fill([](int64_t i) { return i % 3 == 0 ? 1.1 : 0.9; });
   ExpectPiecesGiveTheWhole({x, {.dims = {0}}}, 0, edges);
 }
 

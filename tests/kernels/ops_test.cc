@@ -21,7 +21,7 @@ struct Geometry {
 // Small, but between them they reach every access pattern, with tails.
 const std::vector<Geometry>& Patterns() {
   static const std::vector<Geometry> patterns = {
-      {{3, 301}, {1}}, {{19, 270}, {0}},      {{37, 8}, {1}},    {{35, 5}, {1}},
+      {{3, 301}, {1}}, {{19, 270}, {0}},    {{37, 8}, {1}},    {{35, 5}, {1}},
       {{277, 3}, {0}}, {{9, 7, 6}, {0, 2}}, {{11, 4, 3}, {1}}, {{1}, {}}};
   return patterns;
 }
@@ -57,7 +57,8 @@ Dims RandomBroadcast(Dims shape, std::mt19937& random) {
   return shape;
 }
 
-void Sprinkle(const Array& array, const std::vector<Exact>& specials, int one_in, std::mt19937& random) {
+void Sprinkle(const Array& array, const std::vector<Exact>& specials, int one_in,
+              std::mt19937& random) {
   const std::vector<Exact> values = array.Values();
   array.Fill([&](int64_t i) {
     return random() % one_in == 0 ? specials[random() % specials.size()] : values[i];
@@ -66,7 +67,8 @@ void Sprinkle(const Array& array, const std::vector<Exact>& specials, int one_in
 
 // One op of each accumulator, to keep the sweeps over many shapes quick.
 std::vector<Op> FusedOps() {
-  return {{"sum"}, {"var_mean"}, {"norm"}, {"max"}, {"amin"}, {"argmin"}, {"logsumexp"}, {"nanmean"}};
+  return {{"sum"},  {"var_mean"}, {"norm"},      {"max"},
+          {"amin"}, {"argmin"},   {"logsumexp"}, {"nanmean"}};
 }
 
 TENFOLD_ON_EVERY_TARGET(Ops);
@@ -83,9 +85,11 @@ TEST_P(Ops, EverySubsetOfDims) {
 }
 
 TEST_P(Ops, AwkwardLengths) {
-  for (const int64_t n : {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 127, 129, 257, 1031, 2053}) {
+  for (const int64_t n :
+       {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 33, 63, 65, 127, 129, 257, 1031, 2053}) {
     const int64_t other = n < 200 ? 35 : 3;
-    for (const Geometry& g : {Geometry{{n}, {0}}, {{other, n}, {1}}, {{other, n}, {0}}, {{n, 3}, {0}}}) {
+    for (const Geometry& g :
+         {Geometry{{n}, {0}}, {{other, n}, {1}}, {{other, n}, {0}}, {{n, 3}, {0}}}) {
       for (const DType dtype : {kFloat32, kFloat64}) {
         ASSERT_TRUE(IsRight({Random(dtype, g.shape, random_), {FusedOps(), g.dims}}));
       }
@@ -126,8 +130,10 @@ TEST_P(Ops, SpecialValues) {
 }
 
 TEST_P(Ops, MagnitudesAtTheEndsOfTheRange) {
-  const std::vector<std::pair<DType, Exact>> scales = {{kFloat32, 4e37L},  {kFloat32, 1e-41L},
-                                                       {kFloat64, 2e307L}, {kFloat64, 1e-170L},
+  const std::vector<std::pair<DType, Exact>> scales = {{kFloat32, 4e37L},
+                                                       {kFloat32, 1e-41L},
+                                                       {kFloat64, 2e307L},
+                                                       {kFloat64, 1e-170L},
                                                        {kFloat64, 1e-315L}};
   for (const auto& scale : scales) {
     for (const Geometry& g : Patterns()) {
@@ -144,7 +150,8 @@ TEST_P(Ops, SmallSpreadAroundALargeMean) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     for (const Geometry& g : Patterns()) {
       const Exact mean = dtype == kFloat32 ? 1e6 : 1e14;
-      const Array x = Array(dtype, g.shape).Fill([&](int64_t) { return mean + random_() % 4 / 8.0; });
+      const Array x =
+          Array(dtype, g.shape).Fill([&](int64_t) { return mean + random_() % 4 / 8.0; });
       ASSERT_TRUE(IsRight({x, {{{"var_mean"}, {"std"}, {"nanvar"}}, g.dims}}));
     }
   }
@@ -173,14 +180,18 @@ TEST_P(Ops, Operands) {
       const DType dtype = std::array{kFloat32, kFloat64, kFloat16, kInt16, kInt64}[random_() % 5];
       const auto operand = [&](DType type) {
         const Dims shape = RandomBroadcast(g.shape, random_);
-        return Random(type, random_() % 2 == 0 ? Layout::RowMajor(shape) : RandomView(shape, random_), random_);
+        return Random(type,
+                      random_() % 2 == 0 ? Layout::RowMajor(shape) : RandomView(shape, random_),
+                      random_);
       };
       Case c{Random(dtype, g.shape, random_), {.dims = g.dims, .abs = (operands & 8) != 0}};
       if (IsFloating(dtype) && random_() % 2 == 0) Sprinkle(c.input, {NAN}, 20, random_);
       if ((operands & 1) != 0) c.operands.where = operand(kBool);
       if ((operands & 2) != 0) {
-        c.operands.weights = operand(std::array{kFloat32, kFloat64, kUInt8}[random_() % 3])
-                                 .Fill([&](int64_t) { return random_() % 8 * 0.7; });
+        c.operands.weights =
+            operand(std::array{kFloat32, kFloat64, kUInt8}[random_() % 3]).Fill([&](int64_t) {
+              return random_() % 8 * 0.7;
+            });
       }
       if ((operands & 4) != 0) c.operands.minus = operand(DType(1 + random_() % kDTypeCount));
       if ((operands & 6) != 0 && !IsFloating(dtype)) c.reduction.dtype = kFloat32;
@@ -193,7 +204,8 @@ TEST_P(Ops, WeightsOfAnyScaleAndSign) {
   for (const Geometry& g : Patterns()) {
     Case c{Random(kFloat32, g.shape, random_), {.dims = g.dims}};
     for (const Exact scale : {1e-300L, 1e300L}) {
-      c.operands.weights = Array(kFloat64, g.shape).Fill([&](int64_t i) { return scale * (1 + i % 5); });
+      c.operands.weights =
+          Array(kFloat64, g.shape).Fill([&](int64_t i) { return scale * (1 + i % 5); });
       ASSERT_TRUE(IsRightForEveryOp(c));
     }
     c.operands.weights = Random(kFloat32, g.shape, random_);
@@ -206,7 +218,8 @@ TEST_P(Ops, EveryCast) {
   for (int from = 1; from <= kDTypeCount; ++from) {
     for (int to = 1; to <= kDTypeCount; ++to) {
       const Geometry& g = Patterns()[random_() % Patterns().size()];
-      const Array x = Array(DType(from), g.shape).Fill([&](int64_t) { return random_() % 300 / 97.0; });
+      const Array x =
+          Array(DType(from), g.shape).Fill([&](int64_t) { return random_() % 300 / 97.0; });
       Case c{x, {{{"sum"}}, g.dims, false, DType(to)}};
       ASSERT_TRUE(IsRight(c));
       c.reduction.ops = {{"max"}, {IsFloating(DType(to)) ? "var" : "any"}};
@@ -216,7 +229,8 @@ TEST_P(Ops, EveryCast) {
 }
 
 TEST_P(Ops, EmptyTensors) {
-  for (const Geometry& g : {Geometry{{0}, {}}, {{40, 0}, {1}}, {{40, 0}, {0}}, {{3, 0, 2}, {0, 1}}}) {
+  for (const Geometry& g :
+       {Geometry{{0}, {}}, {{40, 0}, {1}}, {{40, 0}, {0}}, {{3, 0, 2}, {0, 1}}}) {
     for (const DType dtype : {kFloat32, kFloat64, kInt64, kBool}) {
       ASSERT_TRUE(IsRightForEveryOp({Array(dtype, g.shape), {.dims = g.dims}}));
     }
@@ -224,11 +238,12 @@ TEST_P(Ops, EmptyTensors) {
 }
 
 TEST_P(Ops, LargeInputsHaveTheSameBitsOnAnyNumberOfThreads) {
-  const std::vector<Geometry> large = {{{270001}, {}},       {{300, 901}, {1}}, {{130, 2100}, {0}},
-                                       {{30011, 8}, {1}},    {{90001, 3}, {0}}, {{9, 20, 1500}, {0, 2}},
-                                       {{70, 80, 49}, {0, 2}}};
+  const std::vector<Geometry> large = {
+      {{270001}, {}},    {{300, 901}, {1}},       {{130, 2100}, {0}},    {{30011, 8}, {1}},
+      {{90001, 3}, {0}}, {{9, 20, 1500}, {0, 2}}, {{70, 80, 49}, {0, 2}}};
   const auto same_bits = [](const Array& a, const Array& b) {
-    return std::memcmp(a.ref.storage, b.ref.storage, a.ref.layout.count() * SizeOf(a.ref.dtype)) == 0;
+    return std::memcmp(a.ref.storage, b.ref.storage, a.ref.layout.count() * SizeOf(a.ref.dtype)) ==
+           0;
   };
   for (const Geometry& g : large) {
     const Array x = Random(g.shape[0] % 2 == 0 ? kFloat32 : kFloat64, g.shape, random_);
@@ -264,7 +279,8 @@ TEST_P(Ops, GradientsMatchFiniteDifferences) {
       Exact total = 0;
       for (size_t i = 0; i < results.size(); ++i) {
         const std::vector<Exact> y = results[i].Values();
-        if (const auto& g = incoming[i]) total = std::inner_product(y.begin(), y.end(), g->Values().begin(), total);
+        if (const auto& g = incoming[i])
+          total = std::inner_product(y.begin(), y.end(), g->Values().begin(), total);
       }
       return total;
     };

@@ -33,9 +33,9 @@ bool IsClose(Exact got, Exact want, Exact tolerance, DType dtype) {
 
 testing::AssertionResult Mismatch(const std::string& what, int64_t index, Exact got, Exact want,
                                   Exact tolerance) {
-  return testing::AssertionFailure() << (testing::Message() << std::setprecision(20) << what << "["
-                                                            << index << "] is " << got << ", not "
-                                                            << want << " +- " << tolerance);
+  return testing::AssertionFailure()
+         << (testing::Message() << std::setprecision(20) << what << "[" << index << "] is " << got
+                                << ", not " << want << " +- " << tolerance);
 }
 
 }  // namespace
@@ -129,11 +129,13 @@ testing::AssertionResult Oracle::AcceptsGradient(const std::vector<std::optional
       for (const Exact slope : truth.gradient) {
         if (std::isfinite(slope)) largest = std::max(largest, std::abs(slope * factors[slice]));
       }
-      const Exact allowed = std::max(GradientTolerance(truth, largest, stored, plan_.slice_count),
-                                     GradientTolerance(truth, largest, computed, plan_.slice_count));
+      const Exact allowed =
+          std::max(GradientTolerance(truth, largest, stored, plan_.slice_count),
+                   GradientTolerance(truth, largest, computed, plan_.slice_count));
       for (size_t m = 0; m < truth.gradient.size(); ++m) {
         const Source& source = sources_[slice][m];
-        if (source.sign != 0) want[source.index] += truth.gradient[m] * factors[slice] * source.sign;
+        if (source.sign != 0)
+          want[source.index] += truth.gradient[m] * factors[slice] * source.sign;
         tolerance[source.index] += allowed;
       }
     }

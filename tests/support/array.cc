@@ -78,8 +78,8 @@ Array Vector(DType dtype, const std::vector<Exact>& values) {
 
 Exact RoundTo(DType dtype, Exact value) {
   if (dtype != DType::kBool && !IsFloating(dtype)) return std::trunc(value);
-  return VisitDType(dtype,
-                    [&]<class T>(std::type_identity<T>) -> Exact { return Decode(Encode<T>(value)); });
+  return VisitDType(
+      dtype, [&]<class T>(std::type_identity<T>) -> Exact { return Decode(Encode<T>(value)); });
 }
 
 }  // namespace tenfold::test

@@ -27,7 +27,8 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 }
 
 template <class Result>
-testing::AssertionResult Fails(const Result& result, absl::StatusCode code, const std::string& text) {
+testing::AssertionResult Fails(const Result& result, absl::StatusCode code,
+                               const std::string& text) {
   const absl::Status status = StatusOf(result);
   if (status.code() == code && std::string(status.message()).find(text) != std::string::npos) {
     return testing::AssertionSuccess();

@@ -33,7 +33,8 @@ Exact Sign(Exact x) { return std::isnan(x) ? x : x > 0 ? 1 : x < 0 ? -1 : 0; }
 
 Truth Sum(const Slice& slice, Exact divisor) {
   const Exact sum = Total(slice, [](const Member& m) { return m.value; });
-  const Exact size = Total(slice, [](const Member& m) { return std::abs(m.value) * Sign(m.weight); });
+  const Exact size =
+      Total(slice, [](const Member& m) { return std::abs(m.value) * Sign(m.weight); });
   return WithGradient({sum / divisor, Bound::kSum, size / divisor}, slice,
                       [&](const Member& m) { return m.weight / divisor; });
 }
@@ -44,10 +45,12 @@ Truth Spread(const Slice& slice, Exact correction, bool root) {
   const Exact first = slice.empty() ? 0 : slice[0].value;
   const Exact offset = Total(slice, [&](const Member& m) { return m.value - first; }) / weight;
   const auto deviation = [&](const Member& m) { return m.value - first - offset; };
-  Exact divisor = weight - correction * Total(slice, [](const Member& m) { return m.weight; }) / weight;
+  Exact divisor =
+      weight - correction * Total(slice, [](const Member& m) { return m.weight; }) / weight;
   if (slice.size() == 1) divisor = weight * (1 - correction);
   if (!(divisor > 0)) divisor = kNan;
-  const Exact variance = Total(slice, [&](const Member& m) { return deviation(m) * deviation(m); }) / divisor;
+  const Exact variance =
+      Total(slice, [&](const Member& m) { return deviation(m) * deviation(m); }) / divisor;
   const Exact std = std::sqrt(variance);
   const Exact size = std + std::abs(first + offset);
   const Truth truth{.value = root ? std : variance,
@@ -55,7 +58,7 @@ Truth Spread(const Slice& slice, Exact correction, bool root) {
                     .magnitude = root ? size : size * std,
                     .conditioning = std > 0 ? size / std : 1};
   return WithGradient(truth, slice, [&](const Member& m) {
-    const Exact half = m.weight * deviation(m) / divisor;
+    const Exact half = std::isnan(variance) ? kNan : m.weight * deviation(m) / divisor;
     return !root ? 2 * half : std == 0 ? 0 : half / std;
   });
 }
@@ -86,7 +89,9 @@ Truth Product(const Slice& slice) {
 // The extreme of sign * x, or of sign * |x|, with a shared gradient; and its first position.
 std::pair<Truth, Truth> Extreme(const Slice& slice, int sign, bool magnitude = false) {
   if (slice.empty()) return {{.value = kNan, .undefined = true}, {.value = -1, .undefined = true}};
-  const auto key = [&](const Member& m) { return sign * (magnitude ? std::abs(m.value) : m.value); };
+  const auto key = [&](const Member& m) {
+    return sign * (magnitude ? std::abs(m.value) : m.value);
+  };
   const Member* best = slice.data();
   for (const Member& m : slice) {
     if (!std::isnan(best->value) && !(key(m) <= key(*best))) best = &m;
@@ -110,8 +115,8 @@ Truth Norm(const Slice& slice, Exact p, Exact divisor = 1) {
   if (p == 0) return Nonzeros(slice);
   if (p < 0 && slice.empty()) return {kNan};
   const auto power = [](Exact x, Exact y) { return y == 2 ? x * x : y == 1 ? x : std::pow(x, y); };
-  const Exact norm =
-      power(Total(slice, [&](const Member& m) { return power(std::abs(m.value), p); }) / divisor, 1 / p);
+  const Exact norm = power(
+      Total(slice, [&](const Member& m) { return power(std::abs(m.value), p); }) / divisor, 1 / p);
   const Truth truth{norm, p == 1 || p == 2 ? Bound::kSum : Bound::kRelative, norm,
                     p == 2 ? 1 : std::max(std::abs(p), 1 / std::abs(p))};
   return WithGradient(truth, slice, [&](const Member& m) -> Exact {
@@ -154,8 +159,9 @@ std::vector<Truth> EvaluateKept(const std::string& name, const Op& op, const Sli
   if (name == "argmax" || name == "argmin") return {index};
   if (name != "max" && name != "min") throw std::invalid_argument("no reference for " + name);
   const Exact position = index.value;
-  return {WithGradient(value, slice, [&](const Member& m) { return m.position == position ? 1 : 0; }),
-          index};
+  return {
+      WithGradient(value, slice, [&](const Member& m) { return m.position == position ? 1 : 0; }),
+      index};
 }
 
 struct Format {
@@ -202,7 +208,9 @@ Exact ValueTolerance(const Truth& truth, DType dtype, int64_t count) {
   }
   const int64_t size = SizeOf(dtype);
   return (size == 2 ? 1 : 2) * Ulp(truth.value, dtype) + Ulp(0, dtype) +
-         truth.magnitude * (size == 2 ? 0x1p-20L : size == 4 ? 0x1p-40L : 0x1p-48L);
+         truth.magnitude * (size == 2   ? 0x1p-20L
+                            : size == 4 ? 0x1p-40L
+                                        : 0x1p-48L);
 }
 
 Exact GradientTolerance(const Truth& truth, Exact largest, DType dtype, int64_t count) {

@@ -23,10 +23,10 @@ enum class Bound { kExact, kSum, kRelative, kProduct };
 struct Truth {
   Exact value = 0;
   Bound bound = Bound::kExact;
-  Exact magnitude = 0;  // S or R.
-  Exact slack = 1;      // Of the value and the gradient: max(|p|, 1/|p|).
-  Exact conditioning = 1;  // Of a float64 gradient: S / std.
-  bool undefined = false;  // For integers, the call must fail.
+  Exact magnitude = 0;               // S or R.
+  Exact slack = 1;                   // Of the value and the gradient: max(|p|, 1/|p|).
+  Exact conditioning = 1;            // Of a float64 gradient: S / std.
+  bool undefined = false;            // For integers, the call must fail.
   std::vector<Exact> gradient = {};  // By member.
 };
 

@@ -4,11 +4,13 @@
 
 namespace tenfold::internal {
 
-absl::StatusOr<Tensor> Access::Adopt(const Shared& connection, const absl::StatusOr<v1::TensorInfo>& info) {
+absl::StatusOr<Tensor> Access::Adopt(const Shared& connection,
+                                     const absl::StatusOr<v1::TensorInfo>& info) {
   if (!info.ok()) return info.status();
   auto handle = std::make_shared<const Handle>(connection, info->handle());
   TENFOLD_ASSIGN_OR_RETURN(TensorType type, wire::Read(info->type()));
-  return Tensor(std::move(handle), type.dtype, {std::move(type.shape), wire::Read(info->strides()), info->offset()});
+  return Tensor(std::move(handle), type.dtype,
+                {std::move(type.shape), wire::Read(info->strides()), info->offset()});
 }
 
 absl::StatusOr<std::vector<Tensor>> Access::Adopt(const Shared& connection,
@@ -24,18 +26,21 @@ absl::StatusOr<std::vector<Tensor>> Access::Adopt(const Shared& connection,
   return tensors;
 }
 
-absl::StatusOr<Tensor> Access::AdoptFirst(const Shared& connection, const absl::StatusOr<v1::Results>& reply) {
+absl::StatusOr<Tensor> Access::AdoptFirst(const Shared& connection,
+                                          const absl::StatusOr<v1::Results>& reply) {
   TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, Adopt(connection, reply));
   if (tensors.empty()) return absl::InternalError("the server sent no result");
   return tensors[0];
 }
 
-absl::StatusOr<Forward> Access::AdoptForward(const Shared& connection, const absl::StatusOr<v1::Results>& reply) {
+absl::StatusOr<Forward> Access::AdoptForward(const Shared& connection,
+                                             const absl::StatusOr<v1::Results>& reply) {
   TENFOLD_ASSIGN_OR_RETURN(std::vector<Tensor> results, Adopt(connection, reply));
   return Forward(std::make_shared<const Handle>(connection, reply->kept()), std::move(results));
 }
 
-absl::StatusOr<std::vector<HostTensor>> Access::Collect(v1::Results& reply, const std::vector<Tensor>& large,
+absl::StatusOr<std::vector<HostTensor>> Access::Collect(v1::Results& reply,
+                                                        const std::vector<Tensor>& large,
                                                         const CallOptions& options) {
   std::vector<HostTensor> fetched;
   auto next_large = large.begin();

@@ -13,16 +13,19 @@ namespace tenfold::internal {
 struct Access {
   using Shared = std::shared_ptr<Connection>;
 
-  static absl::StatusOr<Tensor> Adopt(const Shared& connection, const absl::StatusOr<v1::TensorInfo>& info);
+  static absl::StatusOr<Tensor> Adopt(const Shared& connection,
+                                      const absl::StatusOr<v1::TensorInfo>& info);
   // Only the results that have a handle.
   static absl::StatusOr<std::vector<Tensor>> Adopt(const Shared& connection,
                                                    const absl::StatusOr<v1::Results>& reply);
-  static absl::StatusOr<Tensor> AdoptFirst(const Shared& connection, const absl::StatusOr<v1::Results>& reply);
+  static absl::StatusOr<Tensor> AdoptFirst(const Shared& connection,
+                                           const absl::StatusOr<v1::Results>& reply);
   static absl::StatusOr<Forward> AdoptForward(const Shared& connection,
                                               const absl::StatusOr<v1::Results>& reply);
 
   // The results of a reply to `fetch`, given what Adopt made of it.
-  static absl::StatusOr<std::vector<HostTensor>> Collect(v1::Results& reply, const std::vector<Tensor>& large,
+  static absl::StatusOr<std::vector<HostTensor>> Collect(v1::Results& reply,
+                                                         const std::vector<Tensor>& large,
                                                          const CallOptions& options);
 
   static const v1::BatchRequest& RequestOf(const Batch& batch) { return *batch.request_; }

@@ -21,8 +21,10 @@ std::string Batch::Use(const std::optional<Value>& value) {
 }
 
 template <class Request>
-void Batch::Describe(const Value& input, const Reduction& reduction, const Operands& operands, Request* request) {
-  internal::Describe(input, reduction, operands, [this](const Value& v) { return Use(v); }, request);
+void Batch::Describe(const Value& input, const Reduction& reduction, const Operands& operands,
+                     Request* request) {
+  internal::Describe(
+      input, reduction, operands, [this](const Value& v) { return Use(v); }, request);
 }
 
 Batch::Step Batch::Last() const { return {static_cast<size_t>(request_->steps_size() - 1)}; }
@@ -46,7 +48,8 @@ Batch::Step Batch::AsStrided(const Value& input, const Layout& layout) {
   return Last();
 }
 
-Batch::Step Batch::Reduce(const Value& input, const Reduction& reduction, const Operands& operands) {
+Batch::Step Batch::Reduce(const Value& input, const Reduction& reduction,
+                          const Operands& operands) {
   return ReduceInto({}, input, reduction, operands);
 }
 
@@ -57,8 +60,8 @@ Batch::Step Batch::Fetch(const Value& input, const Reduction& reduction, const O
   return Last();
 }
 
-Batch::Step Batch::ReduceInto(const std::vector<Value>& out, const Value& input, const Reduction& reduction,
-                              const Operands& operands) {
+Batch::Step Batch::ReduceInto(const std::vector<Value>& out, const Value& input,
+                              const Reduction& reduction, const Operands& operands) {
   v1::ReduceRequest* reduce = request_->add_steps()->mutable_reduce();
   Describe(input, reduction, operands, reduce);
   for (const Value& view : out) reduce->add_out(Use(view));
@@ -73,8 +76,8 @@ Batch::Step Batch::State(const Value& input, const Reduction& reduction, const O
 }
 
 Batch::Step Batch::Backward(const Value& input, const Reduction& reduction,
-                            const std::vector<std::optional<Value>>& gradients, const Operands& operands,
-                            const std::optional<Value>& state) {
+                            const std::vector<std::optional<Value>>& gradients,
+                            const Operands& operands, const std::optional<Value>& state) {
   v1::ReduceBackwardRequest* backward = request_->add_steps()->mutable_reduce_backward();
   Describe(input, reduction, operands, backward);
   for (const std::optional<Value>& gradient : gradients) backward->add_gradients(Use(gradient));

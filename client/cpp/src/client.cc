@@ -36,7 +36,8 @@ absl::StatusOr<Tensor> Client::Upload(const HostTensor& tensor, const UploadOpti
                                       const CallOptions& options) const {
   TENFOLD_RETURN_IF_ERROR(CheckShape(tensor.type.shape));
   if (std::ssize(tensor.bytes) != tensor.type.bytes()) {
-    return Invalid(ToString(tensor.type), " takes ", tensor.type.bytes(), " bytes, not ", tensor.bytes.size());
+    return Invalid(ToString(tensor.type), " takes ", tensor.type.bytes(), " bytes, not ",
+                   tensor.bytes.size());
   }
   const auto read = [&](int64_t offset, std::span<char> chunk) {
     tensor.bytes.copy(chunk.data(), chunk.size(), offset);
@@ -46,7 +47,8 @@ absl::StatusOr<Tensor> Client::Upload(const HostTensor& tensor, const UploadOpti
 }
 
 absl::StatusOr<Tensor> Client::UploadFrom(const TensorType& type, const Reader& read,
-                                          const UploadOptions& upload, const CallOptions& options) const {
+                                          const UploadOptions& upload,
+                                          const CallOptions& options) const {
   TENFOLD_RETURN_IF_ERROR(CheckShape(type.shape));
   TENFOLD_RETURN_IF_ERROR(CheckUtf8(upload.name));
   v1::TensorInfo info;
@@ -88,7 +90,8 @@ absl::StatusOr<Tensor> Client::Get(const std::string& name, const CallOptions& o
 }
 
 absl::StatusOr<std::map<std::string, TensorType>> Client::List(const CallOptions& options) const {
-  TENFOLD_ASSIGN_OR_RETURN(const v1::ListResponse reply, connection_->Unary(&Stub::List, v1::ListRequest(), options));
+  TENFOLD_ASSIGN_OR_RETURN(const v1::ListResponse reply,
+                           connection_->Unary(&Stub::List, v1::ListRequest(), options));
   std::map<std::string, TensorType> tensors;
   for (const v1::ListResponse::Entry& entry : reply.entries()) {
     TENFOLD_ASSIGN_OR_RETURN(tensors[entry.name()], wire::Read(entry.tensor().type()));
@@ -112,7 +115,8 @@ absl::StatusOr<std::vector<std::pair<std::string, TensorType>>> Client::Infer(
   if (operands.where) wire::Write(*operands.where, request.mutable_where());
   if (operands.weights) wire::Write(*operands.weights, request.mutable_weights());
   if (operands.minus) wire::Write(*operands.minus, request.mutable_minus());
-  TENFOLD_ASSIGN_OR_RETURN(const v1::Results reply, connection_->Unary(&Stub::InferReduce, request, options));
+  TENFOLD_ASSIGN_OR_RETURN(const v1::Results reply,
+                           connection_->Unary(&Stub::InferReduce, request, options));
   std::vector<std::pair<std::string, TensorType>> results;
   for (const v1::Result& result : reply.results()) {
     TENFOLD_ASSIGN_OR_RETURN(TensorType type, wire::Read(result.tensor().type()));
@@ -121,20 +125,26 @@ absl::StatusOr<std::vector<std::pair<std::string, TensorType>>> Client::Infer(
   return results;
 }
 
-absl::StatusOr<Tensor> Client::Merge(const std::vector<Tensor>& states, const CallOptions& options) const {
-  return Access::AdoptFirst(connection_, connection_->Unary(&Stub::Merge, MergeRequestFor(states, false), options));
+absl::StatusOr<Tensor> Client::Merge(const std::vector<Tensor>& states,
+                                     const CallOptions& options) const {
+  return Access::AdoptFirst(
+      connection_, connection_->Unary(&Stub::Merge, MergeRequestFor(states, false), options));
 }
 
 absl::StatusOr<std::vector<Tensor>> Client::Finish(const std::vector<Tensor>& states,
                                                    const CallOptions& options) const {
-  return Access::Adopt(connection_, connection_->Unary(&Stub::Merge, MergeRequestFor(states, true), options));
+  return Access::Adopt(connection_,
+                       connection_->Unary(&Stub::Merge, MergeRequestFor(states, true), options));
 }
 
-absl::StatusOr<std::vector<Batch::Outcome>> Client::Run(const Batch& batch, const CallOptions& options) const {
+absl::StatusOr<std::vector<Batch::Outcome>> Client::Run(const Batch& batch,
+                                                        const CallOptions& options) const {
   const v1::BatchRequest& request = Access::RequestOf(batch);
-  const bool writes = std::any_of(request.steps().begin(), request.steps().end(),
-                                  [](const v1::Step& step) { return !step.reduce().out().empty(); });
-  TENFOLD_ASSIGN_OR_RETURN(v1::BatchResponse reply, connection_->Unary(&Stub::Batch, request, options, !writes));
+  const bool writes =
+      std::any_of(request.steps().begin(), request.steps().end(),
+                  [](const v1::Step& step) { return !step.reduce().out().empty(); });
+  TENFOLD_ASSIGN_OR_RETURN(v1::BatchResponse reply,
+                           connection_->Unary(&Stub::Batch, request, options, !writes));
   // Every handle gets its owner before a download can fail.
   std::vector<Batch::Outcome> outcomes(reply.steps_size());
   for (int i = 0; i < reply.steps_size(); ++i) {
@@ -142,18 +152,21 @@ absl::StatusOr<std::vector<Batch::Outcome>> Client::Run(const Batch& batch, cons
   }
   for (int i = 0; i < reply.steps_size(); ++i) {
     if (!Fetches(request.steps(i))) continue;
-    TENFOLD_ASSIGN_OR_RETURN(outcomes[i].fetched,
-                             Access::Collect(*reply.mutable_steps(i), outcomes[i].tensors, options));
+    TENFOLD_ASSIGN_OR_RETURN(outcomes[i].fetched, Access::Collect(*reply.mutable_steps(i),
+                                                                  outcomes[i].tensors, options));
     outcomes[i].tensors.clear();
   }
   return outcomes;
 }
 
 absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {
-  TENFOLD_ASSIGN_OR_RETURN(const v1::ServerInfo info,
-                           connection_->Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest(), options));
-  return ServerInfo{info.version(), {info.devices().begin(), info.devices().end()}, info.simd(),
-                    info.threads(), info.memory_used(), info.memory_limit(), info.handles()};
+  TENFOLD_ASSIGN_OR_RETURN(
+      const v1::ServerInfo info,
+      connection_->Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest(), options));
+  return ServerInfo{info.version(),     {info.devices().begin(), info.devices().end()},
+                    info.simd(),        info.threads(),
+                    info.memory_used(), info.memory_limit(),
+                    info.handles()};
 }
 
 }  // namespace tenfold

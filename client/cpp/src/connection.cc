@@ -46,7 +46,8 @@ Connection::~Connection() {
 absl::Status Connection::AwaitConnection(const CallOptions& options, absl::Time deadline) const {
   if (channel_->GetState(/*try_to_connect=*/true) == GRPC_CHANNEL_READY) return absl::OkStatus();
   const absl::Time give_up = absl::Now() + connect_timeout_;
-  while (!channel_->WaitForConnected(absl::ToChronoTime(std::min(deadline, absl::Now() + kCancelPoll)))) {
+  while (!channel_->WaitForConnected(
+      absl::ToChronoTime(std::min(deadline, absl::Now() + kCancelPoll)))) {
     if (options.cancel.stop_requested()) return absl::CancelledError("the call was cancelled");
     const std::string message = absl::StrCat("no server answers at ", Quote(address_));
     if (absl::Now() >= deadline) return absl::DeadlineExceededError(message);
@@ -82,7 +83,8 @@ void Connection::Drop(std::string handle) {
 std::vector<std::string> Connection::TakeDropped(size_t most) {
   const std::lock_guard lock(mutex_);
   const auto first = dropped_.end() - static_cast<ptrdiff_t>(std::min(most, dropped_.size()));
-  std::vector<std::string> taken(std::make_move_iterator(first), std::make_move_iterator(dropped_.end()));
+  std::vector<std::string> taken(std::make_move_iterator(first),
+                                 std::make_move_iterator(dropped_.end()));
   dropped_.erase(first, dropped_.end());
   return taken;
 }

@@ -28,8 +28,10 @@ class Connection {
   absl::Status Call(const CallOptions& options, const bool& repeatable, Attempt attempt);
 
   template <class Request, class Reply>
-  absl::StatusOr<Reply> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
-                              const Request& request, const CallOptions& options, bool repeatable = true) {
+  absl::StatusOr<Reply> Unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                           Reply*),
+                              const Request& request, const CallOptions& options,
+                              bool repeatable = true) {
     Reply reply;
     absl::Status status = Call(options, repeatable, [&](Stub& stub, grpc::ClientContext& context) {
       return wire::FromGrpc((stub.*method)(&context, request, &reply));

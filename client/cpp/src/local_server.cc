@@ -31,8 +31,8 @@ absl::StatusOr<std::unique_ptr<LocalServer>> LocalServer::Start(const std::strin
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  const int error =
-      posix_spawnp(&server->process_, program.c_str(), &actions, &attributes, arguments.data(), environ);
+  const int error = posix_spawnp(&server->process_, program.c_str(), &actions, &attributes,
+                                 arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);

@@ -12,12 +12,14 @@ using internal::Stub;
 template <class Request = v1::ReduceRequest>
 Request RequestFor(const Tensor& input, const Reduction& reduction, const Operands& operands) {
   Request request;
-  internal::Describe(input, reduction, operands, [](const Tensor& t) { return t.handle(); }, &request);
+  internal::Describe(
+      input, reduction, operands, [](const Tensor& t) { return t.handle(); }, &request);
   return request;
 }
 
-absl::StatusOr<Tensor> RunBackward(const Access::Shared& connection, v1::ReduceBackwardRequest& request,
-                                   const Gradients& gradients, const CallOptions& options) {
+absl::StatusOr<Tensor> RunBackward(const Access::Shared& connection,
+                                   v1::ReduceBackwardRequest& request, const Gradients& gradients,
+                                   const CallOptions& options) {
   for (const std::optional<Tensor>& gradient : gradients) {
     request.add_gradients(gradient ? gradient->handle() : "");
   }
@@ -32,7 +34,8 @@ absl::StatusOr<Tensor> Tensor::AsStrided(const Layout& layout, const CallOptions
   v1::ViewRequest request;
   request.set_handle(handle());
   internal::Describe(layout, &request);
-  return Access::Adopt(handle_->connection, handle_->connection->Unary(&Stub::View, request, options));
+  return Access::Adopt(handle_->connection,
+                       handle_->connection->Unary(&Stub::View, request, options));
 }
 
 absl::StatusOr<Tensor> Tensor::ViewIfOk(const absl::StatusOr<Layout>& layout) const {
@@ -46,29 +49,36 @@ absl::StatusOr<Tensor> Tensor::Slice(int64_t dim, int64_t start, int64_t stop, i
 absl::StatusOr<Tensor> Tensor::Select(int64_t dim, int64_t index) const {
   return ViewIfOk(layout_.Select(dim, index));
 }
-absl::StatusOr<Tensor> Tensor::Permute(const Dims& order) const { return ViewIfOk(layout_.Permute(order)); }
-absl::StatusOr<Tensor> Tensor::Expand(const Dims& shape) const { return ViewIfOk(layout_.Expand(shape)); }
-absl::StatusOr<Tensor> Tensor::Reshape(const Dims& shape) const { return ViewIfOk(layout_.Reshape(shape)); }
+absl::StatusOr<Tensor> Tensor::Permute(const Dims& order) const {
+  return ViewIfOk(layout_.Permute(order));
+}
+absl::StatusOr<Tensor> Tensor::Expand(const Dims& shape) const {
+  return ViewIfOk(layout_.Expand(shape));
+}
+absl::StatusOr<Tensor> Tensor::Reshape(const Dims& shape) const {
+  return ViewIfOk(layout_.Reshape(shape));
+}
 
 absl::Status Tensor::DownloadTo(const std::function<absl::Status(std::string_view)>& write,
                                 const CallOptions& options) const {
   v1::DownloadRequest request;
   request.set_handle(handle());
   bool untouched = true;
-  return handle_->connection->Call(options, untouched, [&](Stub& stub, grpc::ClientContext& context) {
-    const auto reader = stub.Download(&context, request);
-    absl::Status written;
-    int64_t done = 0;
-    for (v1::DownloadResponse chunk; written.ok() && reader->Read(&chunk);) {
-      untouched = false;
-      written = write(chunk.data());
-      done += std::ssize(chunk.data());
-      if (options.progress) options.progress(done, type().bytes());
-    }
-    if (!written.ok()) context.TryCancel();
-    written.Update(wire::FromGrpc(reader->Finish()));
-    return written;
-  });
+  return handle_->connection->Call(
+      options, untouched, [&](Stub& stub, grpc::ClientContext& context) {
+        const auto reader = stub.Download(&context, request);
+        absl::Status written;
+        int64_t done = 0;
+        for (v1::DownloadResponse chunk; written.ok() && reader->Read(&chunk);) {
+          untouched = false;
+          written = write(chunk.data());
+          done += std::ssize(chunk.data());
+          if (options.progress) options.progress(done, type().bytes());
+        }
+        if (!written.ok()) context.TryCancel();
+        written.Update(wire::FromGrpc(reader->Finish()));
+        return written;
+      });
 }
 
 absl::StatusOr<HostTensor> Tensor::Download(const CallOptions& options) const {
@@ -76,7 +86,8 @@ absl::StatusOr<HostTensor> Tensor::Download(const CallOptions& options) const {
   try {
     host.bytes.reserve(host.type.bytes());
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError(absl::StrCat("this process has no room for ", ToString(host.type)));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("this process has no room for ", ToString(host.type)));
   }
   const auto append = [&](std::string_view chunk) {
     host.bytes += chunk;
@@ -87,22 +98,28 @@ absl::StatusOr<HostTensor> Tensor::Download(const CallOptions& options) const {
 }
 
 absl::StatusOr<Tensor> Tensor::Reduce(const std::string& op, const Dims& dims, bool keepdim) const {
-  TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> results, Reduce(Reduction{{{op}}, dims, keepdim}));
+  TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                           Reduce(Reduction{{{op}}, dims, keepdim}));
   return results.at(0);
 }
 
-absl::StatusOr<std::vector<Tensor>> Tensor::Reduce(const Reduction& reduction, const Operands& operands,
+absl::StatusOr<std::vector<Tensor>> Tensor::Reduce(const Reduction& reduction,
+                                                   const Operands& operands,
                                                    const CallOptions& options) const {
   const Access::Shared& connection = handle_->connection;
-  return Access::Adopt(connection, connection->Unary(&Stub::Reduce, RequestFor(*this, reduction, operands), options));
+  return Access::Adopt(
+      connection,
+      connection->Unary(&Stub::Reduce, RequestFor(*this, reduction, operands), options));
 }
 
-absl::StatusOr<std::vector<HostTensor>> Tensor::Fetch(const Reduction& reduction, const Operands& operands,
+absl::StatusOr<std::vector<HostTensor>> Tensor::Fetch(const Reduction& reduction,
+                                                      const Operands& operands,
                                                       const CallOptions& options) const {
   v1::ReduceRequest request = RequestFor(*this, reduction, operands);
   request.set_fetch(true);
   absl::StatusOr<v1::Results> reply = handle_->connection->Unary(&Stub::Reduce, request, options);
-  TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> large, Access::Adopt(handle_->connection, reply));
+  TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> large,
+                           Access::Adopt(handle_->connection, reply));
   return Access::Collect(*reply, large, options);
 }
 
@@ -114,22 +131,26 @@ absl::Status Tensor::ReduceInto(const std::vector<Tensor>& out, const Reduction&
   return handle_->connection->Unary(&Stub::Reduce, request, options, /*repeatable=*/false).status();
 }
 
-absl::StatusOr<Forward> Tensor::ReduceForBackward(const Reduction& reduction, const Operands& operands,
+absl::StatusOr<Forward> Tensor::ReduceForBackward(const Reduction& reduction,
+                                                  const Operands& operands,
                                                   const CallOptions& options) const {
   v1::ReduceRequest request = RequestFor(*this, reduction, operands);
   request.set_keep(true);
-  return Access::AdoptForward(handle_->connection, handle_->connection->Unary(&Stub::Reduce, request, options));
+  return Access::AdoptForward(handle_->connection,
+                              handle_->connection->Unary(&Stub::Reduce, request, options));
 }
 
 absl::StatusOr<Tensor> Tensor::State(const Reduction& reduction, const Operands& operands,
                                      const CallOptions& options) const {
   v1::ReduceRequest request = RequestFor(*this, reduction, operands);
   request.set_as_state(true);
-  return Access::AdoptFirst(handle_->connection, handle_->connection->Unary(&Stub::Reduce, request, options));
+  return Access::AdoptFirst(handle_->connection,
+                            handle_->connection->Unary(&Stub::Reduce, request, options));
 }
 
 absl::StatusOr<Tensor> Tensor::Backward(const Reduction& reduction, const Gradients& gradients,
-                                        const Operands& operands, const std::optional<Tensor>& state,
+                                        const Operands& operands,
+                                        const std::optional<Tensor>& state,
                                         const CallOptions& options) const {
   auto request = RequestFor<v1::ReduceBackwardRequest>(*this, reduction, operands);
   if (state) request.set_state(state->handle());
@@ -149,7 +170,8 @@ absl::StatusOr<Tensor> Tensor::SumToSize(const Dims& target, const CallOptions& 
   return leading == 0 ? results.at(0) : results.at(0).AsStrided(Layout::RowMajor(target), options);
 }
 
-absl::StatusOr<Tensor> Forward::Backward(const Gradients& gradients, const CallOptions& options) const {
+absl::StatusOr<Tensor> Forward::Backward(const Gradients& gradients,
+                                         const CallOptions& options) const {
   v1::ReduceBackwardRequest request;
   request.set_kept(kept_->id);
   return RunBackward(kept_->connection, request, gradients, options);

@@ -41,14 +41,14 @@ TENFOLD_OP Out Each(Make make) {
   return out;
 }
 
-#define TENFOLD_LANEWISE_1(Out, name, In, op)                 \
-  template <class T>                                          \
-  TENFOLD_OP Out<T> name(In<T> a) {                           \
+#define TENFOLD_LANEWISE_1(Out, name, In, op)                   \
+  template <class T>                                            \
+  TENFOLD_OP Out<T> name(In<T> a) {                             \
     return Each<Out<T>>([&](int i) { return hn::op(a.v[i]); }); \
   }
-#define TENFOLD_LANEWISE_2(Out, name, In, op)                         \
-  template <class T>                                                  \
-  TENFOLD_OP Out<T> name(In<T> a, In<T> b) {                          \
+#define TENFOLD_LANEWISE_2(Out, name, In, op)                           \
+  template <class T>                                                    \
+  TENFOLD_OP Out<T> name(In<T> a, In<T> b) {                            \
     return Each<Out<T>>([&](int i) { return hn::op(a.v[i], b.v[i]); }); \
   }
 // clang-format off
@@ -115,8 +115,9 @@ TENFOLD_OP Lanes<To> BitsAs(Lanes<From> x) {
 template <int kBits, class T>
 TENFOLD_OP Lanes<T> ShiftBitsLeft(Lanes<T> x) {
   using Bits = Tag<hwy::MakeUnsigned<T>>;
-  return Each<Lanes<T>>(
-      [&](int i) { return hn::BitCast(Tag<T>(), hn::ShiftLeft<kBits>(hn::BitCast(Bits(), x.v[i]))); });
+  return Each<Lanes<T>>([&](int i) {
+    return hn::BitCast(Tag<T>(), hn::ShiftLeft<kBits>(hn::BitCast(Bits(), x.v[i])));
+  });
 }
 
 template <class T>
@@ -235,7 +236,8 @@ TENFOLD_OP Lanes<T> ExpSeries(Lanes<T> r, double coefficient = 1) {
   if constexpr (kTerm == kLast) {
     return Lanes<T>(coefficient);
   } else {
-    return MulAdd(ExpSeries<kTerm + 1, kLast>(r, coefficient / (kTerm + 1)), r, Lanes<T>(coefficient));
+    return MulAdd(ExpSeries<kTerm + 1, kLast>(r, coefficient / (kTerm + 1)), r,
+                  Lanes<T>(coefficient));
   }
 }
 
@@ -255,5 +257,5 @@ TENFOLD_OP Lanes<T> ExpOfNegative(Lanes<T> x) {
   const L shifted = MulAdd(x, L(1.4426950408889634), L(kRounder));
   const L whole = shifted - L(kRounder);
   const L rest = MulAdd(whole, L(-kLn2Low), MulAdd(whole, L(-kLn2High), x));
-  return ExpSeries<0, kWide ? 12 : 6>(rest) * ShiftBitsLeft<kMantissaBits>(shifted);
+  return ExpSeries < 0, kWide ? 12 : 6 > (rest)*ShiftBitsLeft<kMantissaBits>(shifted);
 }

@@ -102,8 +102,10 @@ HWY_FLATTEN bool Weigh(const std::byte* weight_bytes, int64_t weights_ahead,
   const auto* mask = reinterpret_cast<const uint8_t*>(mask_bytes);
   const auto floor = static_cast<T>(std::max<double>(least, std::numeric_limits<T>::lowest()));
   T* to = reinterpret_cast<T*>(out);
-  if (weights == nullptr) return WeighLoop<T, false, true>(weights, 0, mask, mask_ahead, count, 0, to);
-  if (mask == nullptr) return WeighLoop<T, true, false>(weights, weights_ahead, mask, 0, count, floor, to);
+  if (weights == nullptr)
+    return WeighLoop<T, false, true>(weights, 0, mask, mask_ahead, count, 0, to);
+  if (mask == nullptr)
+    return WeighLoop<T, true, false>(weights, weights_ahead, mask, 0, count, floor, to);
   return WeighLoop<T, true, true>(weights, weights_ahead, mask, mask_ahead, count, floor, to);
 }
 
@@ -122,7 +124,8 @@ void Magnitudes(const std::byte* bytes, int64_t count, std::byte* out) {
 }
 
 template <class T>
-void AddMultiple(const std::byte* a, const std::byte* b, int factor, int64_t count, std::byte* out) {
+void AddMultiple(const std::byte* a, const std::byte* b, int factor, int64_t count,
+                 std::byte* out) {
   T* to = reinterpret_cast<T*>(out);
 #pragma GCC ivdep
   for (int64_t i = 0; i < count; ++i) {
@@ -160,8 +163,8 @@ void Flush() { hwy::FlushStream(); }
 template <class T>
 ElementMovers MoversFor() {
   using Bits = hwy::MakeUnsigned<T>;
-  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>, &Magnitudes<T>, &AddMultiple<T>,
-          &ApplySigns<T>};
+  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>,
+          &Magnitudes<T>,   &AddMultiple<T>,    &ApplySigns<T>};
 }
 
 template <class Tiled, class... Stored>
@@ -172,7 +175,8 @@ void AddConverters(Movers& movers, std::tuple<Stored...> /*types*/) {
 }
 
 Movers MakeMovers() {
-  Movers movers{.target = hwy::TargetName(HWY_TARGET), .lanes = kLanes,
+  Movers movers{.target = hwy::TargetName(HWY_TARGET),
+                .lanes = kLanes,
                 .elements = {MoversFor<float>(), MoversFor<double>(), MoversFor<int64_t>()},
                 .unzip = &UnzipStates,
                 .stream = &StreamBytes,

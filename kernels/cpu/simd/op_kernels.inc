@@ -1,5 +1,6 @@
 // Wraps the accumulators and formulas of kernels/ops into the loops that OpKernels lists.
-// Included once per SIMD target, by one source file per element type so that they build in parallel.
+// Included once per SIMD target, by one source file per element type so that they build in
+// parallel.
 
 #include <algorithm>
 #include <limits>
@@ -50,7 +51,8 @@ void FoldKernel(const Panel& panel, const FoldParams& params, bool merge, std::b
     return FoldGroups<Source, T, Validity::kWeighted>(panel, params, merge, states);
   }
   if constexpr (Source::kCanSkipNan) {
-    if (params.skip_nan) return FoldGroups<Source, T, Validity::kNotNan>(panel, params, merge, states);
+    if (params.skip_nan)
+      return FoldGroups<Source, T, Validity::kNotNan>(panel, params, merge, states);
   }
   FoldGroups<Source, T, Validity::kAll>(panel, params, merge, states);
 }

@@ -25,7 +25,9 @@ class Tile {
 
     TENFOLD_OP Lanes<T> Value() const { return Load(value); }
     TENFOLD_OP Real Wide() const { return LoadReal(value); }
-    TENFOLD_OP Real Weight() const { return kWeighted ? Inside(LoadReal(weight), Real(0)) : Real(1); }
+    TENFOLD_OP Real Weight() const {
+      return kWeighted ? Inside(LoadReal(weight), Real(0)) : Real(1);
+    }
     TENFOLD_OP Lanes<T> Step() const { return step; }
     TENFOLD_OP Real Position() const { return tile.PositionOf(ToReal(step)); }
 

@@ -64,8 +64,8 @@ class Batch {
                   const Operands& operands = {});
   Step State(const Value& input, const Reduction& reduction, const Operands& operands = {});
   Step Backward(const Value& input, const Reduction& reduction,
-                const std::vector<std::optional<Value>>& gradients = {}, const Operands& operands = {},
-                const std::optional<Value>& state = {});
+                const std::vector<std::optional<Value>>& gradients = {},
+                const Operands& operands = {}, const std::optional<Value>& state = {});
   Step Merge(const std::vector<Value>& states);
   Step Finish(const std::vector<Value>& states);
 
@@ -74,7 +74,8 @@ class Batch {
 
   std::string Use(const std::optional<Value>& value);
   template <class Request>
-  void Describe(const Value& input, const Reduction& reduction, const Operands& operands, Request* request);
+  void Describe(const Value& input, const Reduction& reduction, const Operands& operands,
+                Request* request);
   Step Last() const;
 
   std::unique_ptr<v1::BatchRequest> request_;

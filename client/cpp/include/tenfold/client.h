@@ -51,7 +51,8 @@ class Client {
   // from `offset` on.
   using Reader = std::function<absl::Status(int64_t offset, std::span<char> chunk)>;
   absl::StatusOr<Tensor> UploadFrom(const TensorType& type, const Reader& read,
-                                    const UploadOptions& upload = {}, const CallOptions& options = {}) const;
+                                    const UploadOptions& upload = {},
+                                    const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> Zeros(const TensorType& type, const CallOptions& options = {}) const;
 
   absl::StatusOr<Tensor> Get(const std::string& name, const CallOptions& options = {}) const;
@@ -60,16 +61,18 @@ class Client {
 
   // The name and type of each result that a reduction would give.
   absl::StatusOr<std::vector<std::pair<std::string, TensorType>>> Infer(
-      const TensorType& input, const Reduction& reduction, const OperandsOf<TensorType>& operands = {},
-      const CallOptions& options = {}) const;
+      const TensorType& input, const Reduction& reduction,
+      const OperandsOf<TensorType>& operands = {}, const CallOptions& options = {}) const;
 
   // Join states from Tensor::State: into one state, or into the results of its ops.
-  absl::StatusOr<Tensor> Merge(const std::vector<Tensor>& states, const CallOptions& options = {}) const;
+  absl::StatusOr<Tensor> Merge(const std::vector<Tensor>& states,
+                               const CallOptions& options = {}) const;
   absl::StatusOr<std::vector<Tensor>> Finish(const std::vector<Tensor>& states,
                                              const CallOptions& options = {}) const;
 
   // One outcome per step. The first failure stops the batch, and names its step.
-  absl::StatusOr<std::vector<Batch::Outcome>> Run(const Batch& batch, const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<Batch::Outcome>> Run(const Batch& batch,
+                                                  const CallOptions& options = {}) const;
 
   absl::StatusOr<ServerInfo> Info(const CallOptions& options = {}) const;
 

@@ -21,7 +21,8 @@ class SumLayer {
 
   absl::StatusOr<Tensor> Forward(const Tensor& input, const CallOptions& options = {});
 
-  // The dense gradient of the last Forward's input. `gradient` has its output's shape, and any strides.
+  // The dense gradient of the last Forward's input. `gradient` has its output's shape, and any
+  // strides.
   absl::StatusOr<Tensor> Backward(const Tensor& gradient, const CallOptions& options = {}) const;
 
   // Lets go of the last input and output.

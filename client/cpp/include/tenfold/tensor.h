@@ -63,19 +63,23 @@ class Tensor {
                           const CallOptions& options = {}) const;
 
   // The first result of one op with its default parameters: x.Reduce("var", {0, 2}).
-  absl::StatusOr<Tensor> Reduce(const std::string& op, const Dims& dims = {}, bool keepdim = false) const;
+  absl::StatusOr<Tensor> Reduce(const std::string& op, const Dims& dims = {},
+                                bool keepdim = false) const;
 
   // The results of all the ops in order, from one read of the data.
-  absl::StatusOr<std::vector<Tensor>> Reduce(const Reduction& reduction, const Operands& operands = {},
+  absl::StatusOr<std::vector<Tensor>> Reduce(const Reduction& reduction,
+                                             const Operands& operands = {},
                                              const CallOptions& options = {}) const;
   // The same results in this process; small ones take a single round trip.
-  absl::StatusOr<std::vector<HostTensor>> Fetch(const Reduction& reduction, const Operands& operands = {},
+  absl::StatusOr<std::vector<HostTensor>> Fetch(const Reduction& reduction,
+                                                const Operands& operands = {},
                                                 const CallOptions& options = {}) const;
   // The same results, written into views of exactly their types.
   absl::Status ReduceInto(const std::vector<Tensor>& out, const Reduction& reduction,
                           const Operands& operands = {}, const CallOptions& options = {}) const;
   // The same results, and what makes their backward pass a single read of the data.
-  absl::StatusOr<Forward> ReduceForBackward(const Reduction& reduction, const Operands& operands = {},
+  absl::StatusOr<Forward> ReduceForBackward(const Reduction& reduction,
+                                            const Operands& operands = {},
                                             const CallOptions& options = {}) const;
   // The partial state behind those results, for Client::Merge and Client::Finish.
   absl::StatusOr<Tensor> State(const Reduction& reduction, const Operands& operands = {},
@@ -84,7 +88,8 @@ class Tensor {
   // This tensor's gradient, with no forward pass before. If it is a piece of a larger tensor,
   // `state` is the merged state of the whole.
   absl::StatusOr<Tensor> Backward(const Reduction& reduction, const Gradients& gradients = {},
-                                  const Operands& operands = {}, const std::optional<Tensor>& state = {},
+                                  const Operands& operands = {},
+                                  const std::optional<Tensor>& state = {},
                                   const CallOptions& options = {}) const;
 
   // The gradient of broadcasting `shape` to this tensor's: sums away leading dims, and sums
@@ -111,7 +116,8 @@ class Forward {
   const std::vector<Tensor>& results() const { return results_; }
 
   // The input's gradient. FAILED_PRECONDITION if the input or an operand has been written since.
-  absl::StatusOr<Tensor> Backward(const Gradients& gradients = {}, const CallOptions& options = {}) const;
+  absl::StatusOr<Tensor> Backward(const Gradients& gradients = {},
+                                  const CallOptions& options = {}) const;
 
  private:
   friend internal::Access;
