@@ -5,4 +5,6 @@ tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_runtime hwy::hwy)
 
 # Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
 target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
+# GCC otherwise leaves states, which are many vectors large, in memory.
+target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048>)
 set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

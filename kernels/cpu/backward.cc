@@ -21,6 +21,7 @@ struct BackwardTask {
   absl::InlinedVector<Term, 2> terms = {};
   unsigned needs = 0;
   const std::byte* states = nullptr;
+  bool streams = false;
 };
 
 void AddTerm(const Incoming& incoming, BackwardTask& task) {
@@ -50,8 +51,7 @@ class Differentiator {
         spreads_(tiling_.SlotsOf(1) != tiling_.inner_results),
         incoming_(scratch.Take(slots_)),
         result_of_slot_(reinterpret_cast<int64_t*>(scratch.Take(tiling_.SlotsOf(1)))),
-        sum_(scratch.Take(folder_.loader().capacity())),
-        addend_(task.terms.size() > 1 ? scratch.Take(folder_.loader().capacity()) : nullptr) {
+        sums_{scratch.Take(folder_.loader().capacity()), scratch.Take(folder_.loader().capacity())} {
     int64_t most_fields = 0;
     for (const Term& term : task.terms) {
       slopes_.push_back(scratch.Take(slots_ * term.kernels->slope_fields));
@@ -76,15 +76,17 @@ class Differentiator {
 
   absl::Status Run(const Share& share) {
     return folder_.ForEachBlock(share, [&](const Block& block, const Block& next_block) {
+      bool loaded = false;
       if ((task_.needs & kNeedsState) != 0 && task_.states != nullptr) {
         folder_.states().Import(block, task_.states, /*merge=*/false);
       } else if ((task_.needs & kNeedsState) != 0) {
         TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
+        loaded = tiling_.IsOneTile(block);
       }
       for (size_t i = 0; i < task_.terms.size(); ++i) PrepareSlopes(i, block, next_block);
       return tiling_.ForEachTile(
           block, next_block, share,
-          [&](const Tile& tile, const PerOperand& next) { return WriteTile(tile, next); });
+          [&](const Tile& tile, const PerOperand& next) { return WriteTile(tile, next, loaded); });
     });
   }
 
@@ -117,23 +119,25 @@ class Differentiator {
     }
   }
 
-  absl::Status WriteTile(const Tile& tile, const PerOperand& next) {
-    const Plan& plan = task_.sweep.plan;
-    const Element element = plan.recipe.jobs[task_.terms[0].output.job].element;
+  absl::Status WriteTile(const Tile& tile, const PerOperand& next, bool loaded) {
     Loader& loader = folder_.loader();
-    TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, element, (task_.needs & kNeedsElements) != 0));
+    if (!loaded) {
+      const Job& job = task_.sweep.plan.recipe.jobs[task_.terms[0].output.job];
+      TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, job.element, (task_.needs & kNeedsElements) != 0));
+    }
     Panel& panel = loader.panel();
+    const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;
+    std::byte* sum = nullptr;
     for (size_t i = 0; i < task_.terms.size(); ++i) {
       const Term& term = task_.terms[i];
-      const std::byte* slopes =
-          slopes_[i] + tile.first_slot * term.kernels->slope_fields * kWordBytes;
-      term.kernels->gradient(panel, slopes, term.output.params, i == 0 ? sum_ : addend_);
-      if (i > 0) task_.sweep.movers.For(element).add(sum_, addend_, 1, loader.capacity(), sum_);
-      panel.ahead = 0;
+      const bool last = i + 1 == task_.terms.size();
+      GradientSink sink = direct && last ? *direct : GradientSink{sums_[i % 2], panel.staged};
+      sink.addend = std::exchange(sum, sink.values);
+      const int64_t first_word = tile.first_slot * term.kernels->slope_fields;
+      term.kernels->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params, sink);
+      panel.StopFetching();
     }
-    const int64_t bytes =
-        plan.result_count * plan.slice_count * SizeOf(ComputedAs(plan.recipe.signature.input));
-    loader.StoreGradient(tile, sum_, WorthStreaming(bytes), task_.gradient);
+    if (!direct) loader.StoreGradient(tile, sum, task_.streams, task_.gradient);
     return folder_.CheckCancelled();
   }
 
@@ -145,8 +149,7 @@ class Differentiator {
   const bool spreads_;  // A result has several slots.
   std::byte* incoming_;
   int64_t* result_of_slot_;
-  std::byte* sum_;
-  std::byte* addend_;
+  std::array<std::byte*, 2> sums_;  // Terms take turns, each adding to the other's.
   std::byte* result_slopes_;
   absl::InlinedVector<std::byte*, 2> slopes_;
 };
@@ -159,6 +162,7 @@ absl::Status Backward(const Context& context, const Plan& plan, const Inputs& in
   if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
   BackwardTask task{.sweep = Sweep(context, plan, inputs), .gradient = gradient, .states = states};
   for (const Incoming& one : incoming) AddTerm(one, task);
+  task.streams = WorthStreaming(inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)));
   const Tiling& tiling = task.sweep.tiling;
 
   // A piece that has a whole block recomputes its states while the block is in cache.

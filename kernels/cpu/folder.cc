@@ -40,7 +40,7 @@ absl::Status Folder::Fold(const Block& block, const Block& next_block, const Sha
         TENFOLD_RETURN_IF_ERROR(loader_.Load(tile, next, jobs[job].element));
       }
       states_.Fold(job, loader_.panel(), tile.first_slot, tile.fresh);
-      loader_.panel().ahead = 0;
+      loader_.panel().StopFetching();
     }
     return CheckCancelled();
   };

@@ -34,11 +34,26 @@ struct Panel {
   // After the full steps, one more has only its first `tail - group * tail_shrink` lanes.
   int64_t tail = 0;
   int64_t tail_shrink = 0;
-  int64_t ahead = 0;  // Bytes from an element to the one that the next tile has in its place.
+  // What to prefetch, a vector's worth per step; here the strides count bytes.
+  struct Fetch {
+    uintptr_t first = 0;
+    Strides strides = {};
+  } fetch;
   // An element's position is first_position + lane_positions[its slot] + step * step_position.
   const double* lane_positions = nullptr;
   double first_position = 0;
-  double step_position = 0;
+  double step_position = 1;
+
+  // Makes further passes prefetch something that is in the cache already.
+  void StopFetching() { fetch = {reinterpret_cast<uintptr_t>(this)}; }
+};
+
+// Where a gradient kernel puts its values.
+struct GradientSink {
+  std::byte* values;
+  Panel::Strides strides;
+  const std::byte* addend = nullptr;  // Added to them. Has the panel's `staged` strides.
+  bool streams = false;               // Every vector is whole cache lines, and bypasses the caches.
 };
 
 struct AccumulatorKernels {
@@ -56,7 +71,7 @@ struct FormulaKernels {
   int64_t slope_fields = 0;
   void (*prepare)(const std::byte* states, const std::byte* incoming, int64_t groups, const Params&,
                   std::byte* slopes) = nullptr;
-  void (*gradient)(const Panel&, const std::byte* slopes, const Params&, std::byte* out) = nullptr;
+  void (*gradient)(const Panel&, const std::byte* slopes, const Params&, const GradientSink&) = nullptr;
 };
 
 struct OpKernels {

@@ -65,8 +65,12 @@ Loader::Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, con
 }
 
 void Loader::Prepare() {
-  const Tile one_step{.extent = tiling_.cut.size, .steps = 1};
-  line_is_contiguous_ = tiling_.RegionOf(one_step, kInput).contiguous();
+  // In kAcross the line must be one run, in kAlong the steps with their inner axes.
+  const bool across = tiling_.pattern == Pattern::kAcross;
+  const Tile run{.extent = across ? tiling_.cut.size : 1, .steps = across ? 1 : tiling_.step.size};
+  for (const Operand operand : {kInput, kGradient}) {
+    lanes_adjoin_[operand] = tiling_.RegionOf(run, operand).contiguous();
+  }
 
   const int64_t slots = tiling_.SlotsOf(tiling_.tile_extent);
   const int64_t period = tiling_.SlotsOf(1);
@@ -82,7 +86,7 @@ void Loader::Prepare() {
     }
   }
   panel_.lane_positions = lane_positions_;
-  panel_.step_position = static_cast<double>(tiling_.step.strides[kPosition] * tiling_.fold);
+  panel_.step_position = static_cast<double>(std::max<int64_t>(1, tiling_.step.strides[kPosition] * tiling_.fold));
 }
 
 Panel Loader::EmptyPanel(int64_t groups) const {
@@ -108,19 +112,14 @@ void Loader::Shape(const Tile& tile) {
   }
   panel_.strides = panel_.staged;
   panel_.values = values_;
-  panel_.ahead = 0;
+  panel_.StopFetching();
 }
 
 absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element element,
                           bool with_values) {
-  if (loaded_ && loaded_->origin == tile.origin && loaded_->extent == tile.extent &&
-      loaded_->steps == tile.steps && element == element_ && (has_values_ || !with_values)) {
-    return absl::OkStatus();
-  }
-  loaded_.reset();
-  next_ = next;
+  next_ = &next;
   element_ = element;
-  has_values_ = with_values;
+  
   dtype_ = TileDType(
       element, signature_.abs || signature_.cast.value_or(signature_.input) == DType::kUInt64);
   Shape(tile);
@@ -133,46 +132,57 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
       dense = stage_.Read(tiling_.RegionOf(tile, kInput), Locate(inputs_.input, kInput, tile),
                           signature_.input, dtype_, values_);
     }
-    if (transposed_ != nullptr) {
-      movers_.For(element).transpose(dense.data, tiling_.SlotsOf(tile.extent), tile.steps,
-                                     tile.steps, dense.ahead, transposed_);
-      dense = {transposed_};
-    }
-    panel_.values = dense.data;
-    panel_.ahead = dense.ahead;
+    Present(dense, panel_.staged, tile);
   }
-  loaded_ = tile;
   return absl::OkStatus();
+}
+
+// For kTransposed, a group of `strides` is one row for each lane.
+void Loader::Present(Dense dense, Panel::Strides strides, const Tile& tile) {
+  const int64_t bytes = SizeOf(dtype_);
+  const int64_t vector = movers_.lanes * bytes;
+  const uintptr_t next = reinterpret_cast<uintptr_t>(dense.data) + dense.ahead;
+  const bool one_run = strides.group == panel_.staged.group && strides.step == panel_.staged.step;
+  if (dense.ahead != 0) {
+    // Memory is quickest when read in order, whatever order the kernel goes in.
+    panel_.fetch = {next, one_run ? Panel::Strides{(panel_.steps + (panel_.tail > 0)) * vector, vector}
+                                  : Panel::Strides{strides.group * bytes, strides.step * bytes}};
+  }
+  panel_.values = dense.data;
+  panel_.strides = strides;
+  if (transposed_ == nullptr) return;
+  // Folding takes longer than transposing, and so hides more of the wait for memory.
+  if (!one_run) panel_.StopFetching();
+  movers_.For(element_).transpose(dense.data, tiling_.SlotsOf(tile.extent), tile.steps,
+                                  strides.group >> std::countr_zero<uint64_t>(movers_.lanes),
+                                  one_run ? 0 : dense.ahead, transposed_);
+  panel_.values = transposed_;
+  panel_.strides = panel_.staged;
 }
 
 Dense Loader::Locate(const TensorRef& tensor, Operand operand, const Tile& tile) const {
   const int64_t bytes = SizeOf(tensor.dtype);
   return {tensor.first() + tile.origin[operand] * bytes,
-          (next_[operand] - tile.origin[operand]) * bytes};
+          ((*next_)[operand] - tile.origin[operand]) * bytes};
 }
 
-// Takes the tiles whose lanes lie side by side although the tile is not one run.
+std::optional<Panel::Strides> Loader::StridesInPlace(Operand operand) const {
+  if (!lanes_adjoin_[operand]) return std::nullopt;
+  const int64_t lanes = movers_.lanes;
+  const int64_t cut_stride = tiling_.cut.strides[operand];
+  if (tiling_.pattern == Pattern::kAcross) return {{lanes, tiling_.step.strides[operand]}};
+  if (tiling_.pattern == Pattern::kAlong) {
+    return tiling_.inner_cells == 1 ? Panel::Strides{cut_stride, lanes} : panel_.staged;
+  }
+  if (tiling_.inner_cells != 1) return std::nullopt;
+  return {{cut_stride * lanes, lanes}};
+}
+
 bool Loader::LoadInPlace(const Tile& tile) {
   if (transforms_ || signature_.input != dtype_) return false;
-  const Dense input = Locate(inputs_.input, kInput, tile);
-  const int64_t step_stride = tiling_.step.strides[kInput];
-  const int64_t cut_stride = tiling_.cut.strides[kInput];
-  if (tiling_.pattern == Pattern::kAcross) {
-    if (!line_is_contiguous_) return false;
-    panel_.strides.step = step_stride;
-  } else if (step_stride != 1 || tiling_.inner_cells != 1) {
-    return false;
-  } else if (tiling_.pattern == Pattern::kAlong) {
-    panel_.strides.group = cut_stride;
-  } else {
-    movers_.For(element_).transpose(input.data, tile.extent, tile.steps, cut_stride, input.ahead,
-                                    transposed_);
-    panel_.values = transposed_;
-    return true;
-  }
-  panel_.values = input.data;
-  panel_.ahead = input.ahead;
-  return true;
+  const std::optional<Panel::Strides> strides = StridesInPlace(kInput);
+  if (strides) Present(Locate(inputs_.input, kInput, tile), *strides, tile);
+  return strides.has_value();
 }
 
 bool Loader::Restage(const TensorRef& tensor, Operand operand, DType wanted, const Tile& tile,
@@ -266,6 +276,19 @@ absl::Status Loader::Cast(const std::byte* values, DType dtype, int64_t count, s
   }
   return absl::OutOfRangeError(absl::StrCat("the element ", FirstMisfit(convert, values, dtype),
                                             " does not fit dtype ", NameOf(target)));
+}
+
+std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tensor) const {
+  constexpr int64_t kCacheLine = 64;
+  const std::optional<Panel::Strides> strides = StridesInPlace(kGradient);
+  const int64_t lanes = movers_.lanes;
+  if (!strides || transposed_ != nullptr || signature_.abs || ComputedAs(signature_.input) != dtype_ ||
+      panel_.tail != 0 || lanes * SizeOf(dtype_) < kCacheLine) {
+    return std::nullopt;
+  }
+  const int64_t all = tile.origin[kGradient] | strides->group | strides->step | tiling_.SlotsOf(tile.extent);
+  if ((all & (lanes - 1)) != 0) return std::nullopt;
+  return GradientSink{tensor + tile.origin[kGradient] * SizeOf(dtype_), *strides, nullptr, true};
 }
 
 void Loader::StoreGradient(const Tile& tile, std::byte* gradient, bool stream,

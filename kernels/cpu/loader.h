@@ -29,8 +29,9 @@ class Loader {
   // A panel of `groups` groups with no elements.
   Panel EmptyPanel(int64_t groups) const;
 
-  // Writes the gradient of the loaded panel, laid out by its `staged` strides, into the
-  // row-major gradient of the input. Overwrites `gradient`.
+  // The tile's place in the row-major gradient `tensor`, if a kernel can stream to it directly.
+  std::optional<GradientSink> DirectSink(const Tile& tile, std::byte* tensor) const;
+  // Otherwise this takes it there from the panel's `staged` strides. Overwrites `gradient`.
   void StoreGradient(const Tile& tile, std::byte* gradient, bool stream, std::byte* tensor) const;
 
   // The words that a tile takes, as a panel or dense.
@@ -49,6 +50,9 @@ class Loader {
   // True if `staged` now holds other elements than before.
   bool Restage(const TensorRef& tensor, Operand operand, DType wanted, const Tile& tile,
                Staged& staged) const;
+  // The strides of a panel that is an operand's own memory, if its lanes lie side by side there.
+  std::optional<Panel::Strides> StridesInPlace(Operand operand) const;
+  void Present(Dense dense, Panel::Strides strides, const Tile& tile);
   bool LoadInPlace(const Tile& tile);
   absl::Status LoadWeights(const Tile& tile);
   absl::StatusOr<Dense> Transform(const Tile& tile);
@@ -63,7 +67,7 @@ class Loader {
   const int64_t capacity_;
   const bool rounds_;      // The cast changes values.
   const bool transforms_;  // So does `minus` or `abs`.
-  bool line_is_contiguous_ = true;
+  std::array<bool, kGradient + 1> lanes_adjoin_ = {};
   Stage stage_;
 
   std::byte* values_;
@@ -77,11 +81,10 @@ class Loader {
   double* lane_positions_;
 
   Panel panel_;
-  PerOperand next_ = {};
+  const PerOperand* next_ = nullptr;
   Element element_ = Element::kFloat32;
   DType dtype_ = DType::kFloat32;
-  bool has_values_ = false;
-  std::optional<Tile> loaded_;
+  
 };
 
 }  // namespace tenfold::cpu

@@ -112,9 +112,9 @@ void Tiling::ChooseSizes(const Load& load) {
   const int64_t granule = load.lanes / std::gcd(SlotsOf(1), load.lanes);
   int64_t lane_steps = max_steps;
   if (pattern == Pattern::kAcross) {
-    lane_steps = std::clamp(elements / line, kColumnSteps, max_steps);
+    lane_steps = std::clamp((elements / line) & ~1, kColumnSteps, max_steps);
   } else if (pattern == Pattern::kAlong) {
-    lane_steps = std::clamp(2 * elements / SlotsOf(1), kColumnSteps, max_steps);
+    lane_steps = std::clamp((elements / SlotsOf(1)) & ~1, kColumnSteps, max_steps);
   }
   tile_steps = std::min(step.size, lane_steps * fold);
   tile_extent = std::max<int64_t>(1, elements / (inner_cells * tile_steps * granule)) * granule;

@@ -80,6 +80,8 @@ struct Tiling {
   int64_t tile_elements() const { return tile_extent * inner_cells * tile_steps; }
   int64_t pieces() const { return CeilDiv(blocks, blocks_per_piece) * splits; }
 
+  bool IsOneTile(const Block& block) const { return passes == 1 && block.extent <= tile_extent; }
+
   Share ShareAt(int64_t piece) const;
   Block BlockAt(int64_t index) const;
   // The block at `index`, given the one before it.
@@ -115,14 +117,16 @@ PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index);
 template <class Visit>
 absl::Status Tiling::ForEachTile(const Block& block, const Block& next_block, const Share& share,
                                  Visit visit) const {
-  if (passes == 1 && block.extent <= tile_extent) {
+  if (IsOneTile(block)) {
     return visit(Tile{block.origin, block.extent, step.size, 0, true}, next_block.origin);
   }
-  // Each tile waits here until the next is known.
-  Tile waiting{.extent = 0};
+  // Each tile waits until the next is known. They take turns, so that none is ever copied.
+  std::array<Tile, 2> tiles = {};
+  size_t made = 0;
+  int64_t outer = share.first_pass / step_chunks_;
+  int64_t first_chunk = share.first_pass % step_chunks_;
+  PerOperand base = Moved(block.origin, outer_reduced, outer);
   for (int64_t pass = share.first_pass; pass < share.end_pass;) {
-    const PerOperand base = Moved(block.origin, outer_reduced, pass / step_chunks_);
-    const int64_t first_chunk = pass % step_chunks_;
     // A long row is followed to its end before the next; columns go side by side.
     const int64_t chunks = pattern == Pattern::kAlong
                                ? std::min(step_chunks_ - first_chunk, share.end_pass - pass)
@@ -130,17 +134,25 @@ absl::Status Tiling::ForEachTile(const Block& block, const Block& next_block, co
     for (int64_t at = 0; at < block.extent; at += tile_extent) {
       for (int64_t chunk = 0; chunk < chunks; ++chunk) {
         const int64_t first_step = (first_chunk + chunk) * tile_steps;
-        const Tile tile{Moved(Moved(base, cut, at), step, first_step),
-                        std::min(tile_extent, block.extent - at),
-                        std::min(tile_steps, step.size - first_step), SlotsOf(at),
-                        pass + chunk == share.first_pass};
-        if (waiting.extent > 0) TENFOLD_RETURN_IF_ERROR(visit(waiting, tile.origin));
-        waiting = tile;
+        Tile& tile = tiles[made++ % 2];
+        for (size_t i = 0; i < base.size(); ++i) {
+          tile.origin[i] = base[i] + at * cut.strides[i] + first_step * step.strides[i];
+        }
+        tile.extent = std::min(tile_extent, block.extent - at);
+        tile.steps = std::min(tile_steps, step.size - first_step);
+        tile.first_slot = SlotsOf(at);
+        tile.fresh = pass + chunk == share.first_pass;
+        if (made > 1) TENFOLD_RETURN_IF_ERROR(visit(tiles[made % 2], tile.origin));
       }
+    }
+    first_chunk += chunks;
+    if (first_chunk == step_chunks_) {
+      first_chunk = 0;
+      base = Moved(block.origin, outer_reduced, ++outer);
     }
     pass += chunks;
   }
-  return visit(waiting, next_block.origin);
+  return visit(tiles[(made - 1) % 2], next_block.origin);
 }
 
 }  // namespace tenfold::cpu

@@ -38,9 +38,10 @@ struct Nonzeros {
   TENFOLD_OP static Slope Prepare(const State& /*s*/, Real /*incoming*/, const Params& /*params*/) {
     return Real(0);
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& /*e*/, const Slope& slope, const Params& /*params*/) {
-    return slope;
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& /*e*/) {
+    return slope;};
   }
 };
 

@@ -18,7 +18,7 @@ struct Extreme {
     if constexpr (kIsInteger<T>) {
       return x ^ V((params.is_unsigned ? kSignBit : 0) ^ (params.smallest ? -1 : 0));
     } else {
-      return x * V(params.smallest ? -1 : 1);
+      return NegateIf(params.smallest, x);
     }
   }
 
@@ -35,21 +35,39 @@ struct Extreme {
   }
 
   template <class Tile>
-  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
-    constexpr T kNever = 1 << 20;
-    const L best = LargestOf<T>(tile, [&](const auto& e) { return Key(e.Value(), params); });
-    const auto join = [](Pair<L> a, Pair<L> b) {
-      return Pair<L>{Min(a.first, b.first), a.second + b.second};
+  TENFOLD_OP static L Best(const Tile& tile, const FoldParams& params) {
+    return LargestOf<T>(tile, [&](const auto& e) { return Key(e.Value(), params); });
+  }
+
+  template <class Tile>
+  TENFOLD_OP static State Locate(const Tile& tile, L best, const FoldParams& params) {
+    const auto search = [&](auto ties) {
+      const auto step = [&](Pair<L> found, const auto& e) {
+        const auto tie = ties(Key(e.Value(), params));
+        return Pair<L>{e.Keep(Select(tie, Min(found.first, e.Step()), found.first), found.first),
+                       e.Keep(Select(tie, found.second + L(1), found.second), found.second)};
+      };
+      return tile.Reduce(Pair<L>{L(1 << 20), L(0)}, step, [](Pair<L> a, Pair<L> b) {
+        return Pair<L>{Min(a.first, b.first), a.second + b.second};
+      });
     };
-    const auto step = [&](Pair<L> found, const auto& e) {
-      const auto ties = Ties(Key(e.Value(), params), best);
-      return join(found, {e.Keep(Select(ties, e.Step(), L(kNever)), L(kNever)),
-                          e.Keep(Select(ties, L(1), L(0)), L(0))});
-    };
-    const Pair<L> found = tile.Reduce(Pair<L>{L(kNever), L(0)}, step, join);
+    const Pair<L> found = Any(IsNan(best)) ? search([&](L key) { return Ties(key, best); })
+                                           : search([&](L key) { return key == best; });
+    const Real position = tile.PositionOf(ToReal(found.first));
     const Real ties = ToReal(found.second);
-    return {Widen(best),
-            Select(ties > Real(0), tile.PositionOf(ToReal(found.first)), Real(kInfinity)), ties};
+    return {Widen(best), Select(ties > Real(0), position, Real(kInfinity)), ties};
+  }
+
+  template <class Tile>
+  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
+    return Locate(tile, Best(tile, params), params);
+  }
+
+  // Most tiles of a long slice hold nothing better, and need no second pass.
+  template <class Tile>
+  TENFOLD_OP static void Extend(State& s, const Tile& tile, const FoldParams& params) {
+    const L best = Best(tile, params);
+    if (Any(!(Widen(best) < s.key))) s = Merge(s, Locate(tile, best, params), params);
   }
 
   TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& /*params*/) {
@@ -91,11 +109,14 @@ struct TiedExtreme : ExtremeResult<T> {
                                   const Params& /*params*/) {
     return {ToReal(s.key), incoming / s.ties};
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& params) {
-    const Real x = e.Wide();
-    const Real share = params.magnitude ? TimesSign(slope.share, x) : slope.share;
-    return Select(Extreme<T>::Ties(Extreme<T>::Key(x, params), slope.key), share, Real(0));
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& params) {
+    using L = Lanes<T>;
+    return [key = Narrow<T>(slope.key), share = Narrow<T>(slope.share), params](const auto& e) {
+      const L x = e.Value();
+      const auto tie = Extreme<T>::Ties(Extreme<T>::Key(x, params), key);
+      return Select(tie, params.magnitude ? TimesSign(share, x) : share, L(0));
+    };
   }
 };
 
@@ -112,9 +133,11 @@ struct IndexedExtreme : ExtremeResult<T> {
                                   const Params& /*params*/) {
     return {s.position, incoming};
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
-    return Select(e.Position() == slope.position, slope.incoming, Real(0));
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& tile, const Slope& slope, const Params& /*params*/) {
+    return [step = tile.StepAt(slope.position), incoming = Narrow<T>(slope.incoming)](const auto& e) {
+      return Select(e.Step() == step, incoming, Lanes<T>(0));
+    };
   }
 };
 

@@ -50,8 +50,9 @@ struct LogSumExp {
     const Real gain = Select(IsNan(s.largest), s.largest, incoming / s.total.Value());
     return {s.largest, Select(s.largest == Real(-kInfinity), Real(0), gain)};
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
-    return Widen(Source::Relative(e.Value(), Narrow<T>(slope.largest))) * slope.gain;
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
+    return Widen(Source::Relative(e.Value(), Narrow<T>(slope.largest))) * slope.gain;};
   }
 };

@@ -43,33 +43,70 @@ struct Moments {
     return tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, join).second;
   }
 
+  // The weighted sums of the deviations from `centre`, and of their squares.
+  template <class Tile>
+  TENFOLD_OP static Pair<Real> Deviations(const Tile& tile, const Scale<T>& scale, Real centre) {
+    const auto step = [&](Pair<Real> sums, const auto& e) {
+      const Real deviation = e.Keep(e.Wide() * scale.ElementFactor() - centre, Real(0));
+      const Real weight = ScaledWeight(e, scale);
+      return Pair<Real>{MulAdd(deviation, weight, sums.first),
+                        MulAdd(deviation * weight, deviation, sums.second)};
+    };
+    return tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, Plus());
+  }
+
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     const auto scale = Scale<T>::Of(tile);
     const Real weight = tile.Weight(scale.WeightFactor());
     const auto some = weight > Real(0);
-    const Real centre = Select(some, Centre(tile, scale, weight), Real(0));
-    const auto step = [&](Pair<Real> sums, const auto& e) {
-      const Real deviation = e.Keep(e.Wide() * scale.ElementFactor() - centre, Real(0));
-      const Real weighted = deviation * ScaledWeight(e, scale);
-      return Pair<Real>{sums.first + weighted, MulAdd(weighted, deviation, sums.second)};
-    };
-    const Pair<Real> sums = tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, Plus());
-    const Real offset = Select(some, sums.first / weight, Real(0));
+    Real centre = Select(some, Centre(tile, scale, weight), Real(0));
+    const Pair<Real> sums = Deviations(tile, scale, centre);
+    Real offset = sums.first * Select(some, Real(1) / weight, Real(0));
     const Real deviations = sums.second - sums.first * offset;
-
-    State s{Total<T>::Of(weight), Compensated{centre, offset},
-            Total<T>::Of(Select(deviations < Real(0), Real(0), deviations)), Total<T>::Of(Real(0)),
-            scale};
     // Deviations from an infinity are NaN, but the mean may still be that infinity.
     if (const auto special = !IsFinite(offset); Any(special)) {
       const Real sum = SumOf(tile, [&](const auto& e) { return e.Wide() * scale.ElementFactor(); });
-      s.mean = {Select(special, sum, centre), Select(special, Real(0), offset)};
+      centre = Select(special, sum, centre);
+      offset = Select(special, Real(0), offset);
     }
-    if constexpr (Tile::kWeighted) {
-      if (params.weighted) s.pairs = Total<T>::Of(Pairs(tile, scale));
-    }
+    State s;
+    s.weight = Total<T>::Of(weight);
+    s.mean = {centre, offset};
+    s.deviations = Total<T>::Of(Select(deviations < Real(0), Real(0), deviations));
+    s.pairs = Total<T>::Of(Tile::kWeighted && params.weighted ? Pairs(tile, scale) : Real(0));
+    s.scale = scale;
     return s;
+  }
+
+  // Welford's update for a whole tile: deviations from the mean so far need no merge. They cancel
+  // by at most the growth of the weight, which is bounded only for elements of equal weight.
+  template <class Tile>
+  TENFOLD_OP static void Extend(State& s, const Tile& tile, const FoldParams& params)
+    requires(!kIsWide<T> && !Tile::kWeighted)
+  {
+    const Real before = s.weight.high;
+    const Real centre = s.mean.high;
+    const Real low = s.mean.low;
+    const Pair<Real> sums = Deviations(tile, s.scale, centre);
+    const Real weight = before + tile.Weight(Real(1));
+    // About the centre, the earlier elements have these sums.
+    const Real earlier = before * low;
+    const Real first = earlier + sums.first;
+    const Real offset = first * (Real(1) / weight);
+    const Real gained = MulAdd(earlier, low, sums.second) - first * offset;
+    Real high = centre + offset;
+    Real rest = offset - (high - centre);
+    Real deviations = s.deviations.high + Max(gained, Real(0));
+    if (const auto unusual = !(IsFinite(offset) & (before > Real(0))); Any(unusual)) {
+      const State merged = Merge(s, Fold(tile, params), params);
+      high = Select(unusual, merged.mean.high, high);
+      rest = Select(unusual, merged.mean.low, rest);
+      deviations = Select(unusual, merged.deviations.high, deviations);
+    }
+    s.weight.high = weight;
+    s.mean = {high, rest};
+    s.deviations.high = deviations;
   }
 
   TENFOLD_OP static State Rescale(const State& s, const Scale<T>& to) {
@@ -150,11 +187,12 @@ struct Spread {
     return slope;
   }
 
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
     Real deviation = e.Wide() * slope.scale.ElementFactor() - slope.mean.high;
     if constexpr (kIsWide<T>) deviation = deviation - slope.mean.low;
-    return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));
+    return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));};
   }
 };
 

@@ -44,20 +44,43 @@ TENFOLD_OP Real SumOf(const Tile& tile, Term term) {
       Real(0), [&](Real sum, const auto& e) { return sum + e.Keep(term(e), Real(0)); }, Plus());
 }
 
+// Min and Max may drop a NaN. Summing x * 0 takes one instruction, and notices NaN and infinities.
+template <class T>
+TENFOLD_OP Lanes<T> Suspect(Lanes<T> suspicion, Lanes<T> x) {
+  if constexpr (!kIsInteger<T>) return MulAdd(x, Lanes<T>(0), suspicion);
+  return suspicion;
+}
+
+// `x`, but NaN in the lanes that have a valid NaN.
+template <class T, class Tile>
+TENFOLD_OP Lanes<T> OrNan(const Tile& tile, Lanes<T> suspicion, Lanes<T> x) {
+  using L = Lanes<T>;
+  if (!Any(IsNan(suspicion))) return x;
+  const auto join = [](L a, L b) { return Select(IsNan(b), b, a); };
+  return tile.Reduce(x, [&](L a, const auto& e) { return join(a, e.Keep(e.Value(), a)); }, join);
+}
+
 // The largest `key(element)` of the valid elements; NaN if one is NaN, kLowest if there are none.
 template <class T, class Tile, class Key>
 TENFOLD_OP Lanes<T> LargestOf(const Tile& tile, Key key) {
   using L = Lanes<T>;
-  // Max may drop a NaN, so the second field remembers one.
-  const auto join = [](Pair<L> a, Pair<L> b) {
-    return Pair<L>{Max(a.first, b.first), Select(IsNan(b.second), b.second, a.second)};
+  const auto step = [&](Pair<L> p, const auto& e) {
+    return Pair<L>{e.Keep(Max(p.first, key(e)), p.first), e.Keep(Suspect<T>(p.second, e.Value()), p.second)};
   };
-  const auto step = [&](Pair<L> largest, const auto& e) {
-    const L x = e.Keep(key(e), L(kLowest<T>));
-    return join(largest, {x, x});
-  };
-  const Pair<L> largest = tile.Reduce(Pair<L>{L(kLowest<T>), L(0)}, step, join);
-  return Select(IsNan(largest.second), largest.second, largest.first);
+  const Pair<L> all = tile.Reduce(Pair<L>{L(kLowest<T>), L(0)}, step, [](Pair<L> a, Pair<L> b) {
+    return Pair<L>{Max(a.first, b.first), a.second + b.second};
+  });
+  return OrNan<T>(tile, all.second, all.first);
+}
+
+// Takes a tile into a state.
+template <class Source, class Tile>
+TENFOLD_OP void Extend(typename Source::State& s, const Tile& tile, const FoldParams& params) {
+  if constexpr (requires { Source::Extend(s, tile, params); }) {
+    Source::Extend(s, tile, params);
+  } else {
+    s = Source::Merge(s, Source::Fold(tile, params), params);
+  }
 }
 
 template <class L>
@@ -72,8 +95,9 @@ TENFOLD_OP Real Clamp(Real x, double low, double high) {
 }
 
 // `magnitude` with the sign of x, and 0 where x is 0.
-TENFOLD_OP Real TimesSign(Real magnitude, Real x) {
-  return Select(x == Real(0), Real(0), magnitude * Select(IsNan(x), x, CopySign(Real(1), x)));
+template <class L>
+TENFOLD_OP L TimesSign(L magnitude, L x) {
+  return Select(x > L(0), magnitude, Select(x < L(0), -magnitude, Select(IsNan(x), x, L(0))));
 }
 
 // x * 2^exponent, for any whole exponent.
@@ -210,8 +234,9 @@ struct MeanGradient {
   TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& /*params*/) {
     return {Gain<T>::Of(Real(1) / s.weight.Value(), incoming), s.scale};
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
-    return slope.gain.Apply(ScaledWeight(e, slope.scale));
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
+    return slope.gain.Apply(ScaledWeight(e, slope.scale));};
   }
 };

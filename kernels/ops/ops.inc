@@ -12,13 +12,14 @@
 //
 //   State Fold(tile, FoldParams)              the state of a tile's elements; of none, the identity
 //   State Merge(State, State, FoldParams)
+//   void Extend(State&, tile, FoldParams)     optional: a quicker way to merge a Fold
 //
 // A formula names its Accumulator as `Source`, and has
 //
 //   Real or Int Finish(State, Params)
 //   MaskOf<...> Fails(State, Params)          optional: lanes that have no result
 //   Slope Prepare(State, Real incoming, Params)     optional: what a slice's gradient depends on
-//   Real Gradient(element, Slope, Params)     for a valid element
+//   Gradient(tile, Slope, Params)             a function from a valid element to Real or Lanes<T>
 //
 // A tile gives each lane a few elements, at most 512 bytes of them, and can be read many times:
 //
@@ -26,11 +27,12 @@
 //   tile.Weight(scale)               the sum of the valid elements' weights, each times `scale`
 //   tile.First()                     the first elements, valid or not; only if Tile::kDense
 //   tile.PositionOf(step)            the index in its slice of the element at Step() == `step`
+//   tile.StepAt(position)            the reverse, as Lanes<T>; negative if the lane has no such step
 //
 //   element.Value(), .Wide()         as Lanes<T>, and as Real
 //   element.Keep(lanes, otherwise)   `lanes` where the element is valid
 //   element.Weight()                 1 without weights; finite even where the element is invalid
-//   element.Step(), .Position()      its rank in the tile, and its index in its slice
+//   element.Step()                   its rank in the tile, as Lanes<T>
 
 #include "tenfold/kernels/ops/numbers.inc"
 

@@ -95,12 +95,13 @@ struct Norm {
             factor.exponent + gain.exponent};
   }
 
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& params) {
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& params) {
+    return [=](const auto& e) {
     const Real x = e.Wide();
     const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
     const Real size = Ldexp(ratio.mantissa * slope.mantissa, ratio.exponent + slope.exponent);
     // Like inf / inf, the share of an infinite element in an infinite norm has no value.
-    return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);
+    return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);};
   }
 };

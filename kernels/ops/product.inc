@@ -85,8 +85,9 @@ struct Product {
     return {Select(plain, all.mantissa * Pow2(Clamp(all.exponent, -1000, 1000)), Real(0)), all};
   }
 
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
     const Real quotient = slope.plain / e.Wide();
     const auto careful = slope.plain == Real(0);
     if (!Any(careful)) return quotient;
@@ -95,6 +96,6 @@ struct Product {
     const Real others = Source::Value({all.mantissa / own.mantissa, all.exponent - own.exponent,
                                        all.zeros - own.zeros, all.infinities - own.infinities,
                                        all.nans - own.nans});
-    return Select(careful, others, quotient);
+    return Select(careful, others, quotient);};
   }
 };

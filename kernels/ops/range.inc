@@ -21,19 +21,18 @@ struct Range {
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     struct Partial {
-      L lower, upper, nan;
+      L lower, upper, suspicion;
     };
     const auto join = [](Partial a, Partial b) {
-      return Partial{Min(a.lower, b.lower), Max(a.upper, b.upper),
-                     Select(IsNan(b.nan), b.nan, a.nan)};
+      return Partial{Min(a.lower, b.lower), Max(a.upper, b.upper), a.suspicion + b.suspicion};
     };
-    const auto step = [&](Partial partial, const auto& e) {
+    const auto step = [&](Partial p, const auto& e) {
       const L x = Signed(e.Value(), params);
-      const L upper = e.Keep(x, L(kLowest<T>));
-      return join(partial, {e.Keep(x, L(kHighest<T>)), upper, upper});
+      return Partial{e.Keep(Min(p.lower, x), p.lower), e.Keep(Max(p.upper, x), p.upper),
+                     e.Keep(Suspect<T>(p.suspicion, x), p.suspicion)};
     };
     const Partial all = tile.Reduce(Partial{L(kHighest<T>), L(kLowest<T>), L(0)}, step, join);
-    return {Widen(all.lower), Widen(Select(IsNan(all.nan), all.nan, all.upper))};
+    return {Widen(all.lower), Widen(OrNan<T>(tile, all.suspicion, all.upper))};
   }
 
   TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& /*params*/) {

@@ -38,8 +38,14 @@ TENFOLD_OP T ClearSignIf(bool clear, T x) {
   return clear ? Abs(x) : x;
 }
 
+template <class T>
+TENFOLD_OP T NegateIf(bool negate, T x) {
+  return negate ? -x : x;
+}
+
 // a * b + c, rounded once or twice.
-TENFOLD_OP Real MulAdd(Real a, Real b, Real c) { return std::fma(a, b, c); }
+template <class T>
+TENFOLD_OP T MulAdd(T a, T b, T c) { return std::fma(a, b, c); }
 TENFOLD_OP Real Sqrt(Real x) { return std::sqrt(x); }
 TENFOLD_OP Real Floor(Real x) { return std::floor(x); }
 TENFOLD_OP Real CopySign(Real magnitude, Real sign) { return std::copysign(magnitude, sign); }

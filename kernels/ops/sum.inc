@@ -48,9 +48,10 @@ struct Sum {
   TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& params) {
     return incoming * Real(params.gain);
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
-    return e.Weight() * slope;
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
+    return e.Weight() * slope;};
   }
 };
 
@@ -90,9 +91,10 @@ struct Norm1 {
   TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& /*params*/) {
     return incoming;
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
-    return TimesSign(slope, e.Wide());
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
+    return TimesSign(slope, e.Wide());};
   }
 };
 
@@ -118,11 +120,12 @@ struct RootOfSquares {
     const Real root = Sqrt(s.total.Value() * Divisor(s));
     return {Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming), s.scale};
   }
-  template <class Item>
-  TENFOLD_OP static Real Gradient(const Item& e, const Slope& slope, const Params& /*params*/) {
+  template <class Tile>
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+    return [=](const auto& e) {
     const Real x = e.Wide();
     const Real scaled = x * slope.scale.ElementFactor() * ScaledWeight(e, slope.scale);
-    return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));
+    return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));};
   }
 };
 

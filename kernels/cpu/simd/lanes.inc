@@ -131,6 +131,12 @@ TENFOLD_OP void Store(Lanes<T> x, T* to) {
   if constexpr (kVectors<T> == 2) hn::StoreU(x.v[1], Tag<T>(), to + kVectorLanes<T>);
 }
 
+template <class T>
+TENFOLD_OP void Stream(Lanes<T> x, T* to) {
+  hn::Stream(x.v[0], Tag<T>(), to);
+  if constexpr (kVectors<T> == 2) hn::Stream(x.v[1], Tag<T>(), to + kVectorLanes<T>);
+}
+
 // 0, 1, 2, ...
 template <class T>
 TENFOLD_OP Lanes<T> LaneNumbers() {
@@ -153,6 +159,10 @@ TENFOLD_OP Real Widen(Lanes<float> x) {
 #endif
 }
 
+template <class T>
+TENFOLD_OP Lanes<T> Narrow(Lanes<float> x) {
+  return x;
+}
 template <class T>
 TENFOLD_OP Lanes<T> Narrow(Real x) {
   if constexpr (std::is_same_v<T, double>) {
@@ -205,6 +215,12 @@ template <class T>
 TENFOLD_OP Lanes<T> ClearSignIf(bool clear, Lanes<T> x) {
   using Bits = hwy::MakeSigned<T>;
   return x & BitsAs<T>(Lanes<Bits>(clear ? std::numeric_limits<Bits>::max() : -1));
+}
+
+template <class T>
+TENFOLD_OP Lanes<T> NegateIf(bool negate, Lanes<T> x) {
+  using Bits = hwy::MakeSigned<T>;
+  return x ^ BitsAs<T>(Lanes<Bits>(negate ? std::numeric_limits<Bits>::min() : 0));
 }
 
 TENFOLD_OP Int ShiftLeft32(Int x) { return ShiftBitsLeft<32>(x); }

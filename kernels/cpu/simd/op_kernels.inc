@@ -34,27 +34,50 @@ HWY_FLATTEN void MergeKernel(const std::byte* a, const std::byte* b, int64_t gro
   }
 }
 
-// The parameters come by value, so that stores to the states cannot change them.
-template <class Source, class T, Validity kValidity>
-HWY_NOINLINE HWY_FLATTEN void FoldGroups(const Panel panel, const FoldParams params, bool merge,
+// Calls `run` with a Validity as a type.
+template <class Source, class Run>
+HWY_INLINE void WithValidity(const Panel& panel, const FoldParams& params, Run run) {
+  using enum Validity;
+  if (panel.weights != nullptr) return run(std::integral_constant<Validity, kWeighted>());
+  if constexpr (Source::kCanSkipNan) {
+    if (params.skip_nan) return run(std::integral_constant<Validity, kNotNan>());
+  }
+  run(std::integral_constant<Validity, kAll>());
+}
+
+// Here and below, arguments are copied so that the compiler knows that no store changes them.
+template <class Source, class TileType>
+HWY_NOINLINE HWY_FLATTEN void FoldGroups(const Panel& given_panel, const FoldParams& given_params,
                                          typename Source::State* states) {
+  const Panel panel = given_panel;
+  const FoldParams params = given_params;
   for (int64_t g = 0; g < panel.groups; ++g) {
-    const auto state = Source::Fold(Tile<T, kValidity>(panel, g, params.skip_nan), params);
-    states[g] = merge ? Source::Merge(states[g], state, params) : state;
+    states[g] = Source::Fold(TileType(panel, g, params.skip_nan), params);
+  }
+}
+
+template <class Source, class TileType>
+HWY_NOINLINE HWY_FLATTEN void ExtendGroups(const Panel& given_panel, const FoldParams& given_params,
+                                           typename Source::State* states) {
+  const Panel panel = given_panel;
+  const FoldParams params = given_params;
+  for (int64_t g = 0; g < panel.groups; ++g) {
+    Extend<Source>(states[g], TileType(panel, g, params.skip_nan), params);
   }
 }
 
 template <class Source, class T>
 void FoldKernel(const Panel& panel, const FoldParams& params, bool merge, std::byte* bytes) {
   auto* states = reinterpret_cast<typename Source::State*>(bytes);
-  if (panel.weights != nullptr) {
-    return FoldGroups<Source, T, Validity::kWeighted>(panel, params, merge, states);
-  }
-  if constexpr (Source::kCanSkipNan) {
-    if (params.skip_nan)
-      return FoldGroups<Source, T, Validity::kNotNan>(panel, params, merge, states);
-  }
-  FoldGroups<Source, T, Validity::kAll>(panel, params, merge, states);
+  const bool ragged = panel.tail != 0 || panel.steps % 2 != 0 || panel.steps == 0;
+  WithValidity<Source>(panel, params, [&](auto validity) {
+    // Only float32 is quick enough for a loop without the ragged end to matter.
+    using Whole = Tile<T, decltype(validity)::value, !std::is_same_v<T, float>>;
+    using Ragged = Tile<T, decltype(validity)::value, true>;
+    const auto loop = merge ? (ragged ? ExtendGroups<Source, Ragged> : ExtendGroups<Source, Whole>)
+                            : (ragged ? FoldGroups<Source, Ragged> : FoldGroups<Source, Whole>);
+    loop(panel, params, states);
+  });
 }
 
 template <class F>
@@ -89,33 +112,39 @@ HWY_FLATTEN void PrepareKernel(const std::byte* states, const std::byte* incomin
 }
 
 template <class F, class T, Validity kValidity>
-HWY_NOINLINE HWY_FLATTEN void GradientGroups(const Panel panel, const typename F::Slope* slopes,
-                                             const Params params, T* out) {
+HWY_NOINLINE HWY_FLATTEN void GradientGroups(const Panel& given_panel, const std::byte* bytes,
+                                             const Params& given_params,
+                                             const GradientSink& given_sink) {
+  const Panel panel = given_panel;
+  const Params params = given_params;
+  const GradientSink sink = given_sink;
   // Lanes past the tile's edge land on other elements, which must therefore be written later.
-  const bool backwards = panel.staged.group < panel.staged.step && panel.staged.step % kLanes != 0;
+  const bool backwards = sink.strides.group < sink.strides.step && sink.strides.step % kLanes != 0;
   for (int64_t i = 0; i < panel.groups; ++i) {
     const int64_t g = backwards ? panel.groups - 1 - i : i;
-    const typename F::Slope slope = slopes[g];
-    T* to = out + g * panel.staged.group;
-    Tile<T, kValidity>(panel, g, params.skip_nan).ForEach([&](const auto& e) {
-      Store(e.Keep(Narrow<T>(F::Gradient(e, slope, params)), Lanes<T>(0)), to);
-      to += panel.staged.step;
+    const Tile<T, kValidity, true> tile(panel, g, params.skip_nan);
+    const auto gradient =
+        F::Gradient(tile, reinterpret_cast<const typename F::Slope*>(bytes)[g], params);
+    T* to = reinterpret_cast<T*>(sink.values) + g * sink.strides.group;
+    int64_t staged = g * panel.staged.group;
+    tile.ForEach([&](const auto& e) {
+      Lanes<T> value = e.Keep(Narrow<T>(gradient(e)), Lanes<T>(0));
+      if (sink.addend != nullptr) {
+        value = value + Load(reinterpret_cast<const T*>(sink.addend) + staged);
+      }
+      sink.streams ? Stream(value, to) : Store(value, to);
+      to += sink.strides.step;
+      staged += panel.staged.step;
     });
   }
 }
 
 template <class F, class T>
-void GradientKernel(const Panel& panel, const std::byte* bytes, const Params& params,
-                    std::byte* out) {
-  const auto* slopes = reinterpret_cast<const typename F::Slope*>(bytes);
-  T* to = reinterpret_cast<T*>(out);
-  if (panel.weights != nullptr) {
-    return GradientGroups<F, T, Validity::kWeighted>(panel, slopes, params, to);
-  }
-  if constexpr (F::Source::kCanSkipNan) {
-    if (params.skip_nan) return GradientGroups<F, T, Validity::kNotNan>(panel, slopes, params, to);
-  }
-  GradientGroups<F, T, Validity::kAll>(panel, slopes, params, to);
+void GradientKernel(const Panel& panel, const std::byte* slopes, const Params& params,
+                    const GradientSink& sink) {
+  WithValidity<typename F::Source>(panel, params, [&](auto validity) {
+    GradientGroups<F, T, decltype(validity)::value>(panel, slopes, params, sink);
+  });
 }
 
 template <class T, class F>

@@ -6,7 +6,8 @@ enum class Validity {
   kWeighted,  // A weight of 0 is invalid, and so may NaN be.
 };
 
-template <class T, Validity kValidity>
+// Without kRagged, the panel has an even number of steps, above 0, and no tail.
+template <class T, Validity kValidity, bool kRagged>
 class Tile {
  public:
   static constexpr bool kDense = kValidity == Validity::kAll;
@@ -17,10 +18,10 @@ class Tile {
   struct Item {
     static constexpr bool kWeighted = Tile::kWeighted;
 
-    const Tile& tile;
     const T* value;
     const T* weight;
     Lanes<T> step;
+    bool skip_nan;
     int64_t lanes = kLanes;
 
     TENFOLD_OP Lanes<T> Value() const { return Load(value); }
@@ -29,7 +30,6 @@ class Tile {
       return kWeighted ? Inside(LoadReal(weight), Real(0)) : Real(1);
     }
     TENFOLD_OP Lanes<T> Step() const { return step; }
-    TENFOLD_OP Real Position() const { return tile.PositionOf(ToReal(step)); }
 
     template <class U>
     TENFOLD_OP Lanes<U> Inside(Lanes<U> x, Lanes<U> otherwise) const {
@@ -40,7 +40,7 @@ class Tile {
     TENFOLD_OP Lanes<U> Keep(Lanes<U> x, Lanes<U> otherwise) const {
       x = Inside(x, otherwise);
       if constexpr (kWeighted) x = Select(As<U>(weight) == Lanes<U>(0), otherwise, x);
-      if (kValidity == Validity::kNotNan || (kWeighted && tile.skip_nan_)) {
+      if (kValidity == Validity::kNotNan || (kWeighted && skip_nan)) {
         x = Select(As<U>(value) == As<U>(value), x, otherwise);
       }
       return x;
@@ -48,36 +48,35 @@ class Tile {
   };
 
   TENFOLD_OP Tile(const Panel& panel, int64_t group, bool skip_nan)
-      : values_(reinterpret_cast<const T*>(panel.values) + group * panel.strides.group),
+      : panel_(panel),
+        group_(group),
+        values_(reinterpret_cast<const T*>(panel.values) + group * panel.strides.group),
         weights_(kWeighted ? reinterpret_cast<const T*>(panel.weights) + group * panel.staged.group
                            : nullptr),
-        value_stride_(panel.strides.step),
-        weight_stride_(kWeighted ? panel.staged.step : 0),
-        steps_(panel.steps),
-        tail_(std::clamp<int64_t>(panel.tail - group * panel.tail_shrink, 0, kLanes)),
-        ahead_(panel.ahead),
-        skip_nan_(skip_nan),
-        panel_(panel),
-        group_(group) {}
+        tail_(kRagged ? std::clamp<int64_t>(panel.tail - group * panel.tail_shrink, 0, kLanes) : 0),
+        skip_nan_(skip_nan) {}
 
   template <class Partial, class Step, class Join>
   TENFOLD_OP Partial Reduce(Partial start, Step step, Join join) const {
     Partial even = start;
     Partial odd = start;
-    Item<false> e{*this, values_, weights_, Lanes<T>(0)};
-    const int64_t ahead = std::exchange(ahead_, 0);
-    for (int64_t pairs = steps_ / 2; pairs > 0; --pairs) {
+    Item<false> e{values_, weights_, Lanes<T>(0), skip_nan_};
+    Cursor cursor = StartPass();
+    if (!kRagged && panel_.steps < 2) __builtin_unreachable();
+    for (int64_t pairs = panel_.steps >> 1; pairs > 0; --pairs) {
       even = step(even, e);
-      Advance(e, ahead);
+      Advance(e, cursor);
       odd = step(odd, e);
-      Advance(e, ahead);
+      Advance(e, cursor);
     }
     even = join(even, odd);
-    Item<true> last{*this, e.value, e.weight, e.step};
-    for (int64_t left = steps_ % 2 * kLanes + tail_; left > 0; left -= kLanes) {
-      last.lanes = left;
-      even = step(even, last);
-      Advance(last, ahead);
+    if constexpr (kRagged) {
+      Item<true> last{e.value, e.weight, e.step, skip_nan_};
+      for (int64_t left = (panel_.steps & 1) * kLanes + tail_; left > 0; left -= kLanes) {
+        last.lanes = left;
+        even = step(even, last);
+        Advance(last, cursor);
+      }
     }
     return even;
   }
@@ -85,17 +84,21 @@ class Tile {
   // Calls `visit` for every step, the tail's lanes all counting as valid.
   template <class Visit>
   TENFOLD_OP void ForEach(Visit visit) const {
-    Item<false> e{*this, values_, weights_, Lanes<T>(0)};
-    for (int64_t left = steps_ + (tail_ > 0 ? 1 : 0); left > 0; --left) {
+    Item<false> e{values_, weights_, Lanes<T>(0), skip_nan_};
+    Cursor cursor = StartPass();
+    for (int64_t left = panel_.steps + (tail_ > 0 ? 1 : 0); left > 0; --left) {
       visit(e);
-      Advance(e, ahead_);
+      Advance(e, cursor);
     }
   }
 
   TENFOLD_OP Real Weight(Real scale) const {
     if constexpr (kDense) {
-      return Real(steps_) + Select(LaneNumbers<double>() < Real(tail_), Real(1), Real(0));
+      const Real steps(panel_.steps);
+      return kRagged ? Select(LaneNumbers<double>() < Real(tail_), steps + Real(1), steps) : steps;
     } else if constexpr (kWeighted) {
+      const auto add = [&](Real sum, const auto& e) { return MulAdd(e.Weight(), scale, sum); };
+      if (!skip_nan_) return Reduce(Real(0), add, Plus());
       return SumOf(*this, [&](const auto& e) { return e.Weight() * scale; });
     } else {
       using L = Lanes<T>;
@@ -111,7 +114,18 @@ class Tile {
     return MulAdd(step, Real(panel_.step_position), first);
   }
 
+  TENFOLD_OP Lanes<T> StepAt(Real position) const {
+    const Real steps = (position - PositionOf(Real(0))) * Real(1 / panel_.step_position);
+    const Real nearest = Floor(steps + Real(0.5));
+    return Narrow<T>(Select(PositionOf(nearest) == position, nearest, Real(-1)));
+  }
+
  private:
+  struct Cursor {
+    bool fetches;  // Known at compile time, once a fold is inlined.
+    uintptr_t address;
+  };
+
   template <class U>
   TENFOLD_OP static Lanes<U> As(const T* from) {
     if constexpr (std::is_same_v<U, T>) {
@@ -122,22 +136,24 @@ class Tile {
   }
 
   // The first pass over a tile fetches the next one, so that later passes overlap with memory.
+  TENFOLD_OP Cursor StartPass() const {
+    return {!std::exchange(started_, true), panel_.fetch.first + group_ * panel_.fetch.strides.group};
+  }
+
   template <bool kPartial>
-  TENFOLD_OP void Advance(Item<kPartial>& e, int64_t ahead) const {
-    Prefetch<kLanes * sizeof(T)>(e.value, ahead);
-    e.value += value_stride_;
-    e.weight += weight_stride_;
+  TENFOLD_OP void Advance(Item<kPartial>& e, Cursor& cursor) const {
+    if (cursor.fetches) Prefetch<kLanes * sizeof(T)>(cursor.address);
+    cursor.address += panel_.fetch.strides.step;
+    e.value += panel_.strides.step;
+    if constexpr (kWeighted) e.weight += panel_.staged.step;
     e.step = e.step + Lanes<T>(1);
   }
 
-  const T* values_;
-  const T* weights_;
-  int64_t value_stride_;
-  int64_t weight_stride_;
-  int64_t steps_;
-  int64_t tail_;
-  mutable int64_t ahead_;
-  bool skip_nan_;
   const Panel& panel_;
-  int64_t group_;
+  const int64_t group_;
+  const T* const values_;
+  const T* const weights_;
+  const int64_t tail_;
+  const bool skip_nan_;
+  mutable bool started_ = false;
 };
