@@ -5,6 +5,7 @@ tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_runtime hwy::hwy)
 
 # Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
 target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
-# GCC otherwise leaves states, which are many vectors large, in memory.
-target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048>)
+# GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
+# scalar loads into vector loads, which stall on the stores just before them.
+target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
 set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -51,7 +51,8 @@ class Differentiator {
         spreads_(tiling_.SlotsOf(1) != tiling_.inner_results),
         incoming_(scratch.Take(slots_)),
         result_of_slot_(reinterpret_cast<int64_t*>(scratch.Take(tiling_.SlotsOf(1)))),
-        sums_{scratch.Take(folder_.loader().capacity()), scratch.Take(folder_.loader().capacity())} {
+        sums_{scratch.Take(folder_.loader().capacity()),
+              scratch.Take(folder_.loader().capacity())} {
     int64_t most_fields = 0;
     for (const Term& term : task.terms) {
       slopes_.push_back(scratch.Take(slots_ * term.kernels->slope_fields));
@@ -123,7 +124,8 @@ class Differentiator {
     Loader& loader = folder_.loader();
     if (!loaded) {
       const Job& job = task_.sweep.plan.recipe.jobs[task_.terms[0].output.job];
-      TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, job.element, (task_.needs & kNeedsElements) != 0));
+      TENFOLD_RETURN_IF_ERROR(
+          loader.Load(tile, next, job.element, (task_.needs & kNeedsElements) != 0));
     }
     Panel& panel = loader.panel();
     const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;
@@ -160,9 +162,12 @@ absl::Status Backward(const Context& context, const Plan& plan, const Inputs& in
                       const std::byte* states, std::span<const Incoming> incoming,
                       std::byte* gradient) {
   if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
-  BackwardTask task{.sweep = Sweep(context, plan, inputs), .gradient = gradient, .states = states};
+  BackwardTask task{.sweep = Sweep(context, plan, inputs, /*backward=*/true),
+                    .gradient = gradient,
+                    .states = states};
   for (const Incoming& one : incoming) AddTerm(one, task);
-  task.streams = WorthStreaming(inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)));
+  task.streams =
+      WorthStreaming(inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)));
   const Tiling& tiling = task.sweep.tiling;
 
   // A piece that has a whole block recomputes its states while the block is in cache.

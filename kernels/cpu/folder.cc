@@ -5,22 +5,36 @@
 namespace tenfold::cpu {
 namespace {
 
-Tiling::Load LoadOf(const Recipe& recipe, const Movers& movers) {
+Tiling::Load LoadOf(const Plan& plan, const Inputs& inputs, bool backward, const Movers& movers) {
+  const Recipe& recipe = plan.recipe;
   int64_t element_bytes = 0;
   for (const Job& job : recipe.jobs) {
     element_bytes = std::max(element_bytes, SizeOf(TileDType(job.element, false)));
   }
-  return {movers.lanes, element_bytes, SizeOf(recipe.signature.input), StateBytes(recipe)};
+  const bool light = !backward && recipe.jobs.size() == 1 && IsLight(recipe.jobs[0].accumulator) &&
+                     inputs.input.dtype == DType::kFloat32 && !inputs.where && !inputs.weights;
+  return {movers.lanes,
+          element_bytes,
+          SizeOf(recipe.signature.input),
+          StateBytes(recipe),
+          light ? kLightColumnSteps : kColumnSteps,
+          backward};
+}
+
+// Where the input is permuted, strided reads cost far less than strided writes would.
+Axes AxesOf(const Plan& plan, bool backward) {
+  const bool reorders = backward && !plan.axes.empty() && plan.axes.back().strides[kGradient] != 1;
+  return reorders ? Simplify(plan.axes, kGradient) : plan.axes;
 }
 
 }  // namespace
 
-Sweep::Sweep(const Context& context, const Plan& plan, const Inputs& inputs)
+Sweep::Sweep(const Context& context, const Plan& plan, const Inputs& inputs, bool backward)
     : context(context),
       plan(plan),
       inputs(inputs),
       movers(BestMovers()),
-      tiling(plan.axes, LoadOf(plan.recipe, movers)) {}
+      tiling(AxesOf(plan, backward), LoadOf(plan, inputs, backward, movers)) {}
 
 Folder::Folder(const Sweep& sweep, Scratch& scratch)
     : sweep_(sweep),

@@ -10,7 +10,7 @@ namespace tenfold::cpu {
 
 // One walk over an input. Shared by its threads.
 struct Sweep {
-  Sweep(const Context& context, const Plan& plan, const Inputs& inputs);
+  Sweep(const Context& context, const Plan& plan, const Inputs& inputs, bool backward);
 
   const Context& context;
   const Plan& plan;

@@ -17,6 +17,14 @@ inline constexpr int64_t kWordBytes = 8;
 // Bounds the length of a chain of additions, which the accuracy of float64 sums relies on.
 inline constexpr int64_t kMaxLaneBytes = 512;
 
+// Wide columns are read this many rows at a time. Fewer rows suit memory better, but leave more
+// merging, which only the accumulators with the least arithmetic can afford.
+inline constexpr int64_t kColumnSteps = 8;
+inline constexpr int64_t kLightColumnSteps = 4;
+constexpr bool IsLight(Accumulator a) {
+  return a == Accumulator::kSum || a == Accumulator::kSquareSum || a == Accumulator::kRange;
+}
+
 // A tile as the kernels see it: the element of (group, step, lane) is at
 // group * strides.group + step * strides.step + lane. Lanes past the tile's edge hold anything.
 struct Panel {
@@ -38,6 +46,9 @@ struct Panel {
   struct Fetch {
     uintptr_t first = 0;
     Strides strides = {};
+    // Groups from `turn` on fetch `jump` bytes further.
+    int64_t turn = 0;
+    int64_t jump = 0;
   } fetch;
   // An element's position is first_position + lane_positions[its slot] + step * step_position.
   const double* lane_positions = nullptr;
@@ -71,7 +82,8 @@ struct FormulaKernels {
   int64_t slope_fields = 0;
   void (*prepare)(const std::byte* states, const std::byte* incoming, int64_t groups, const Params&,
                   std::byte* slopes) = nullptr;
-  void (*gradient)(const Panel&, const std::byte* slopes, const Params&, const GradientSink&) = nullptr;
+  void (*gradient)(const Panel&, const std::byte* slopes, const Params&,
+                   const GradientSink&) = nullptr;
 };
 
 struct OpKernels {
@@ -104,7 +116,7 @@ struct ElementMovers {
 struct Movers {
   const char* target = "";
   int64_t lanes = 0;
-  // [from][to], where at least one is float32, float64, int64 or uint64.
+  // [from][to], where at least one is float32, float64, int64 or uint64, or both are bool.
   std::array<std::array<Converter, kDTypeCount + 1>, kDTypeCount + 1> convert = {};
   std::array<ElementMovers, kElementCount> elements = {};
   // Parts the states of `groups` pairs of groups into the even and the odd slots.

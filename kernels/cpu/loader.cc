@@ -86,7 +86,8 @@ void Loader::Prepare() {
     }
   }
   panel_.lane_positions = lane_positions_;
-  panel_.step_position = static_cast<double>(std::max<int64_t>(1, tiling_.step.strides[kPosition] * tiling_.fold));
+  panel_.step_position =
+      static_cast<double>(std::max<int64_t>(1, tiling_.step.strides[kPosition] * tiling_.fold));
 }
 
 Panel Loader::EmptyPanel(int64_t groups) const {
@@ -119,45 +120,65 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
                           bool with_values) {
   next_ = &next;
   element_ = element;
-  
+
   dtype_ = TileDType(
       element, signature_.abs || signature_.cast.value_or(signature_.input) == DType::kUInt64);
   Shape(tile);
   if (validity_ != nullptr) TENFOLD_RETURN_IF_ERROR(LoadWeights(tile));
-  if (with_values && !LoadInPlace(tile)) {
-    Dense dense;
-    if (transforms_) {
-      TENFOLD_ASSIGN_OR_RETURN(dense, Transform(tile));
-    } else {
-      dense = stage_.Read(tiling_.RegionOf(tile, kInput), Locate(inputs_.input, kInput, tile),
-                          signature_.input, dtype_, values_);
-    }
-    Present(dense, panel_.staged, tile);
+  if (!with_values) return absl::OkStatus();
+
+  Dense input = Locate(inputs_.input, kInput, tile);
+  const std::optional<Panel::Strides> in_place = StridesInPlace(kInput);
+  // Folding takes longer than converting or transposing, and so hides more of the wait for memory.
+  if (in_place && AimFetch(input, *in_place)) input.ahead = 0;
+  if (in_place && !transforms_ && signature_.input == dtype_) {
+    Present(input, *in_place, tile);
+  } else if (transforms_) {
+    TENFOLD_ASSIGN_OR_RETURN(const Dense transformed, Transform(tile, input));
+    Present(transformed, panel_.staged, tile);
+  } else {
+    Present(stage_.Read(tiling_.RegionOf(tile, kInput), input, signature_.input, dtype_, values_),
+            panel_.staged, tile);
   }
   return absl::OkStatus();
 }
 
+bool Loader::AimFetch(Dense input, Panel::Strides strides) {
+  constexpr int64_t kLeadBytes = 2048;
+  const int64_t bytes = SizeOf(signature_.input);
+  const int64_t vector = movers_.lanes * bytes;
+  const auto here = reinterpret_cast<uintptr_t>(input.data);
+  const int64_t width = panel_.groups * vector;
+  const bool staged = transforms_ || signature_.input != dtype_;
+  if (tiling_.pattern == Pattern::kAcross && width > kLeadBytes && !staged) {
+    // A wide tile fetches its own columns a little ahead, and then turns to the next tile's.
+    panel_.fetch = {here + kLeadBytes,
+                    {vector, strides.step * bytes},
+                    panel_.groups - (kLeadBytes >> std::countr_zero<uint64_t>(vector)),
+                    input.ahead - width};
+  } else if (strides.group == panel_.staged.group && strides.step == panel_.staged.step) {
+    // One run is best fetched in order, whatever order the kernel goes in.
+    panel_.fetch = {here + input.ahead,
+                    {(panel_.steps + (panel_.tail > 0 ? 1 : 0)) * vector, vector}};
+  } else if (transposed_ == nullptr) {
+    panel_.fetch = {here + input.ahead, {strides.group * bytes, strides.step * bytes}};
+  } else {
+    return false;
+  }
+  return true;
+}
+
 // For kTransposed, a group of `strides` is one row for each lane.
 void Loader::Present(Dense dense, Panel::Strides strides, const Tile& tile) {
-  const int64_t bytes = SizeOf(dtype_);
-  const int64_t vector = movers_.lanes * bytes;
-  const uintptr_t next = reinterpret_cast<uintptr_t>(dense.data) + dense.ahead;
-  const bool one_run = strides.group == panel_.staged.group && strides.step == panel_.staged.step;
-  if (dense.ahead != 0) {
-    // Memory is quickest when read in order, whatever order the kernel goes in.
-    panel_.fetch = {next, one_run ? Panel::Strides{(panel_.steps + (panel_.tail > 0)) * vector, vector}
-                                  : Panel::Strides{strides.group * bytes, strides.step * bytes}};
+  if (transposed_ != nullptr) {
+    movers_.For(element_).transpose(dense.data, tiling_.SlotsOf(tile.extent), tile.steps,
+                                    strides.group >> std::countr_zero<uint64_t>(movers_.lanes),
+                                    dense.ahead, transposed_);
+    panel_.values = transposed_;
+    return;
   }
   panel_.values = dense.data;
   panel_.strides = strides;
-  if (transposed_ == nullptr) return;
-  // Folding takes longer than transposing, and so hides more of the wait for memory.
-  if (!one_run) panel_.StopFetching();
-  movers_.For(element_).transpose(dense.data, tiling_.SlotsOf(tile.extent), tile.steps,
-                                  strides.group >> std::countr_zero<uint64_t>(movers_.lanes),
-                                  one_run ? 0 : dense.ahead, transposed_);
-  panel_.values = transposed_;
-  panel_.strides = panel_.staged;
 }
 
 Dense Loader::Locate(const TensorRef& tensor, Operand operand, const Tile& tile) const {
@@ -176,13 +197,6 @@ std::optional<Panel::Strides> Loader::StridesInPlace(Operand operand) const {
   }
   if (tiling_.inner_cells != 1) return std::nullopt;
   return {{cut_stride * lanes, lanes}};
-}
-
-bool Loader::LoadInPlace(const Tile& tile) {
-  if (transforms_ || signature_.input != dtype_) return false;
-  const std::optional<Panel::Strides> strides = StridesInPlace(kInput);
-  if (strides) Present(Locate(inputs_.input, kInput, tile), *strides, tile);
-  return strides.has_value();
 }
 
 bool Loader::Restage(const TensorRef& tensor, Operand operand, DType wanted, const Tile& tile,
@@ -230,13 +244,12 @@ absl::Status Loader::BadWeight(int64_t count) const {
   return Invalid("only sum and nansum take negative weights, but one is ", weight);
 }
 
-absl::StatusOr<Dense> Loader::Transform(const Tile& tile) {
+absl::StatusOr<Dense> Loader::Transform(const Tile& tile, Dense input) {
   const Region region = tiling_.RegionOf(tile, kInput);
   const int64_t count = region.count();
   DType dtype = inputs_.minus ? DType::kFloat64 : WorkingDType(signature_.input);
   const ElementMovers& movers = movers_.For(ElementOf(dtype));
-  const std::byte* values =
-      stage_.Read(region, Locate(inputs_.input, kInput, tile), signature_.input, dtype, work_).data;
+  const std::byte* values = stage_.Read(region, input, signature_.input, dtype, work_).data;
   if (inputs_.minus) {
     Restage(*inputs_.minus, kMinus, DType::kFloat64, tile, minus_);
     movers.add(values, minus_.dense.data, -1, count, work_);
@@ -282,11 +295,13 @@ std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tens
   constexpr int64_t kCacheLine = 64;
   const std::optional<Panel::Strides> strides = StridesInPlace(kGradient);
   const int64_t lanes = movers_.lanes;
-  if (!strides || transposed_ != nullptr || signature_.abs || ComputedAs(signature_.input) != dtype_ ||
-      panel_.tail != 0 || lanes * SizeOf(dtype_) < kCacheLine) {
+  if (!strides || transposed_ != nullptr || signature_.abs ||
+      ComputedAs(signature_.input) != dtype_ || panel_.tail != 0 ||
+      lanes * SizeOf(dtype_) < kCacheLine) {
     return std::nullopt;
   }
-  const int64_t all = tile.origin[kGradient] | strides->group | strides->step | tiling_.SlotsOf(tile.extent);
+  const int64_t all =
+      tile.origin[kGradient] | strides->group | strides->step | tiling_.SlotsOf(tile.extent);
   if ((all & (lanes - 1)) != 0) return std::nullopt;
   return GradientSink{tensor + tile.origin[kGradient] * SizeOf(dtype_), *strides, nullptr, true};
 }

@@ -53,9 +53,10 @@ class Loader {
   // The strides of a panel that is an operand's own memory, if its lanes lie side by side there.
   std::optional<Panel::Strides> StridesInPlace(Operand operand) const;
   void Present(Dense dense, Panel::Strides strides, const Tile& tile);
-  bool LoadInPlace(const Tile& tile);
+  // Lets the kernel prefetch the next tile's input. False if it has no way to.
+  bool AimFetch(Dense input, Panel::Strides strides);
   absl::Status LoadWeights(const Tile& tile);
-  absl::StatusOr<Dense> Transform(const Tile& tile);
+  absl::StatusOr<Dense> Transform(const Tile& tile, Dense input);
   absl::Status Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out);
   absl::Status BadWeight(int64_t count) const;
 
@@ -84,7 +85,6 @@ class Loader {
   const PerOperand* next_ = nullptr;
   Element element_ = Element::kFloat32;
   DType dtype_ = DType::kFloat32;
-  
 };
 
 }  // namespace tenfold::cpu

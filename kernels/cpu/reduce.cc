@@ -1,5 +1,7 @@
 #include "tenfold/kernels/cpu/reduce.h"
 
+#include <atomic>
+
 #include "tenfold/kernels/cpu/folder.h"
 #include "tenfold/kernels/cpu/workers.h"
 
@@ -36,7 +38,7 @@ int64_t StateBytes(const Recipe& recipe) {
 absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
                     const Outputs& outputs) {
   if (plan.result_count == 0) return absl::OkStatus();
-  const Sweep sweep(context, plan, inputs);
+  const Sweep sweep(context, plan, inputs, /*backward=*/false);
   const Tiling& tiling = sweep.tiling;
   Workers<Folder, Sweep> workers(context, sweep);
 
@@ -47,23 +49,22 @@ absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inpu
   if (tiling.splits > 1) {
     TENFOLD_ASSIGN_OR_RETURN(parts, context.allocator.Allocate(tiling.pieces() * part_bytes));
   }
-  TENFOLD_RETURN_IF_ERROR(workers.Run(tiling.pieces(), [&](Folder& folder, int64_t piece) {
+  std::vector<std::atomic<int64_t>> saved(tiling.splits > 1 ? tiling.blocks : 0);
+  return workers.Run(tiling.pieces(), [&](Folder& folder, int64_t piece) {
     const Share share = tiling.ShareAt(piece);
+    const BlockStates& states = folder.states();
     return folder.ForEachBlock(share, [&](const Block& block, const Block& next) {
       TENFOLD_RETURN_IF_ERROR(folder.Fold(block, next, share));
-      if (parts == nullptr) return Emit(folder.states(), block, outputs);
-      folder.states().Save(block, parts.get() + piece * part_bytes);
-      return absl::OkStatus();
+      if (tiling.splits > 1) {
+        std::byte* const first = parts.get() + (piece - share.split) * part_bytes;
+        states.Save(block, first + share.split * part_bytes);
+        if (++saved[share.first_block] < tiling.splits) return absl::OkStatus();
+        for (int64_t split = 0; split < tiling.splits; ++split) {
+          states.Restore(block, first + split * part_bytes, /*merge=*/split > 0);
+        }
+      }
+      return Emit(states, block, outputs);
     });
-  }));
-  if (parts == nullptr) return absl::OkStatus();
-  return workers.Run(tiling.blocks, [&](Folder& folder, int64_t index) {
-    const Block block = tiling.BlockAt(index);
-    for (int64_t split = 0; split < tiling.splits; ++split) {
-      const std::byte* part = parts.get() + (index * tiling.splits + split) * part_bytes;
-      folder.states().Restore(block, part, /*merge=*/split > 0);
-    }
-    return Emit(folder.states(), block, outputs);
   });
 }
 

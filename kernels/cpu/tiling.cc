@@ -6,17 +6,17 @@
 
 namespace tenfold::cpu {
 namespace {
-int64_t Env(const char* n, int64_t d) {
-  const char* v = getenv(n);
-  return v ? atol(v) : d;
-}
 
-// A tile, the one being prefetched and a staged copy fit the first-level cache together.
-const int64_t kTileBytes = Env("TB", 8 << 10);
-// Columns are read this many rows at a time: fewer leave too much merging, and more, at a pitch
-// that is a power of two, evict one another.
-const int64_t kColumnSteps = Env("CS", 8);
-const int64_t kBlockSlots = Env("BS", 1024);
+// A tile, the one being prefetched and a staged copy fit the first-level cache together. A
+// gradient needs room there too.
+constexpr int64_t kTileBytes = 8 << 10;
+constexpr int64_t kBackwardTileBytes = 6 << 10;
+// Columns are read in runs this long even where that makes a larger tile: memory is slow otherwise.
+constexpr int64_t kColumnRun = 1024;
+// A block of columns is as wide as it can be while that leaves enough pieces for the threads.
+constexpr int64_t kWidestBlock = 4096;
+constexpr int64_t kNarrowestBlock = 256;
+constexpr int64_t kEnoughPieces = 8;
 // A line takes axes whole up to this many cells.
 constexpr int64_t kWholeLine = 256;
 // Below this width, too many lanes of a line would be idle.
@@ -55,8 +55,12 @@ PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index) {
 
 Tiling::Tiling(const Axes& axes, const Load& load) {
   ChoosePattern(axes, load);
-  ChooseSizes(load);
-  ChoosePieces(load);
+  const int64_t wanted = std::min(kEnoughPieces, CellsOf(axes) / kLeastPieceElements);
+  for (int64_t width = kWidestBlock; width >= kNarrowestBlock; width /= 2) {
+    ChooseSizes(load, width);
+    ChoosePieces(load);
+    if (pieces() >= wanted) break;
+  }
 }
 
 // Moves axes from `first` on into the line, innermost first, until one has to be cut.
@@ -97,30 +101,40 @@ void Tiling::ChoosePattern(Axes axes, const Load& load) {
     TakeIntoLine(axes, 0, /*kept_only=*/true);
   } else if (inner_cells < kNarrowLine && step.size >= 16 * full_fold) {
     pattern = Pattern::kAlong;
-  } else if (inner_cells < kNarrowLine || inner_cells * step.size < kBlockSlots) {
+  } else if (inner_cells < kNarrowLine || inner_cells * step.size < kColumnRun) {
     TakeIntoLine(axes, 0, /*kept_only=*/true);
   }
   if (pattern == Pattern::kAlong) fold = full_fold;
   for (const Axis& axis : axes) (axis.reduced ? outer_reduced : outer_kept).push_back(axis);
 }
 
-void Tiling::ChooseSizes(const Load& load) {
-  const int64_t elements = kTileBytes / load.element_bytes;
+void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
+  const int64_t elements = (load.backward ? kBackwardTileBytes : kTileBytes) / load.element_bytes;
   const int64_t max_steps = kMaxLaneBytes / load.element_bytes;
-  const int64_t line = SlotsOf(cut.size);
+  // An even number of steps, so that kernels take their quickest loop.
+  const auto steps_for = [&](int64_t slots) {
+    const int64_t least = slots >= kColumnRun ? load.column_steps : kColumnSteps;
+    return std::clamp((elements / slots) & ~1, least, max_steps);
+  };
   // The tiles of a block start on whole groups of slots.
   const int64_t granule = load.lanes / std::gcd(SlotsOf(1), load.lanes);
-  int64_t lane_steps = max_steps;
+  const auto extent_for = [&](int64_t cells) {
+    return std::max<int64_t>(1, cells / (inner_cells * granule)) * granule;
+  };
+  int64_t block_slots = 1;
   if (pattern == Pattern::kAcross) {
-    lane_steps = std::clamp((elements / line) & ~1, kColumnSteps, max_steps);
+    tile_steps = std::min(step.size, steps_for(SlotsOf(cut.size)));
+    const int64_t run = load.backward ? kNarrowestBlock : std::min(kColumnRun, block_width);
+    tile_extent = extent_for(std::max(run, elements / tile_steps));
+    block_slots = block_width;
   } else if (pattern == Pattern::kAlong) {
-    lane_steps = std::clamp((elements / SlotsOf(1)) & ~1, kColumnSteps, max_steps);
+    tile_steps = std::min(step.size, (inner_cells == 1 ? max_steps : steps_for(SlotsOf(1))) * fold);
+    tile_extent = extent_for(elements / tile_steps);
+    block_slots = load.lanes * load.lanes;
+  } else {
+    tile_steps = std::min(step.size, max_steps);
+    tile_extent = extent_for(elements / tile_steps);
   }
-  tile_steps = std::min(step.size, lane_steps * fold);
-  tile_extent = std::max<int64_t>(1, elements / (inner_cells * tile_steps * granule)) * granule;
-  const int64_t block_slots = pattern == Pattern::kAcross  ? kBlockSlots
-                              : pattern == Pattern::kAlong ? load.lanes * load.lanes
-                                                           : 1;
   block_extent = std::min(cut.size, CeilDiv(block_slots, SlotsOf(tile_extent)) * tile_extent);
   tile_extent = std::min(tile_extent, cut.size);
 

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "tenfold/core/status.h"
+#include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/region.h"
 #include "tenfold/kernels/plan/plan.h"
 
@@ -53,6 +54,8 @@ struct Tiling {
     int64_t element_bytes;  // In a tile.
     int64_t input_bytes;    // Of an element in memory.
     int64_t state_bytes;    // Of all states of one result.
+    int64_t column_steps = kColumnSteps;
+    bool backward = false;
   };
 
   Tiling(const Axes& axes, const Load& load);
@@ -99,7 +102,7 @@ struct Tiling {
  private:
   void ChoosePattern(Axes axes, const Load& load);
   void TakeIntoLine(Axes& axes, size_t first, bool kept_only);
-  void ChooseSizes(const Load& load);
+  void ChooseSizes(const Load& load, int64_t block_width);
   void ChoosePieces(const Load& load);
 
   int64_t step_chunks_ = 1;

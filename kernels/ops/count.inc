@@ -39,9 +39,9 @@ struct Nonzeros {
     return Real(0);
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
-    return [=](const auto& /*e*/) {
-    return slope;};
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
+    return [=](const auto& /*e*/) { return slope; };
   }
 };
 

@@ -60,7 +60,7 @@ struct Extreme {
 
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
-    return Locate(tile, Best(tile, params), params);
+    return Locate(tile, Best(tile.Glance(), params), params);
   }
 
   // Most tiles of a long slice hold nothing better, and need no second pass.
@@ -135,9 +135,8 @@ struct IndexedExtreme : ExtremeResult<T> {
   }
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& tile, const Slope& slope, const Params& /*params*/) {
-    return [step = tile.StepAt(slope.position), incoming = Narrow<T>(slope.incoming)](const auto& e) {
-      return Select(e.Step() == step, incoming, Lanes<T>(0));
-    };
+    return [step = tile.StepAt(slope.position), incoming = Narrow<T>(slope.incoming)](
+               const auto& e) { return Select(e.Step() == step, incoming, Lanes<T>(0)); };
   }
 };
 

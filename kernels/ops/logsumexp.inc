@@ -18,7 +18,7 @@ struct Exponentials {
 
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
-    const Lanes<T> largest = LargestOf<T>(tile, [](const auto& e) { return e.Value(); });
+    const Lanes<T> largest = LargestOf<T>(tile.Glance(), [](const auto& e) { return e.Value(); });
     const Real total =
         SumOf(tile, [&](const auto& e) { return Widen(Relative(e.Value(), largest)); });
     return {Widen(largest), Total<T>::Of(total)};
@@ -51,8 +51,10 @@ struct LogSumExp {
     return {s.largest, Select(s.largest == Real(-kInfinity), Real(0), gain)};
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
     return [=](const auto& e) {
-    return Widen(Source::Relative(e.Value(), Narrow<T>(slope.largest))) * slope.gain;};
+      return Widen(Source::Relative(e.Value(), Narrow<T>(slope.largest))) * slope.gain;
+    };
   }
 };

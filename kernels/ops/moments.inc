@@ -82,9 +82,9 @@ struct Moments {
   // Welford's update for a whole tile: deviations from the mean so far need no merge. They cancel
   // by at most the growth of the weight, which is bounded only for elements of equal weight.
   template <class Tile>
-  TENFOLD_OP static void Extend(State& s, const Tile& tile, const FoldParams& params)
-    requires(!kIsWide<T> && !Tile::kWeighted)
-  {
+  TENFOLD_OP static void Extend(State& s, const Tile& tile,
+                                const FoldParams& params) requires(!kIsWide<T> &&
+                                                                   !Tile::kWeighted) {
     const Real before = s.weight.high;
     const Real centre = s.mean.high;
     const Real low = s.mean.low;
@@ -188,11 +188,13 @@ struct Spread {
   }
 
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
     return [=](const auto& e) {
-    Real deviation = e.Wide() * slope.scale.ElementFactor() - slope.mean.high;
-    if constexpr (kIsWide<T>) deviation = deviation - slope.mean.low;
-    return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));};
+      Real deviation = e.Wide() * slope.scale.ElementFactor() - slope.mean.high;
+      if constexpr (kIsWide<T>) deviation = deviation - slope.mean.low;
+      return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));
+    };
   }
 };
 

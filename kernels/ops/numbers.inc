@@ -57,7 +57,8 @@ TENFOLD_OP Lanes<T> OrNan(const Tile& tile, Lanes<T> suspicion, Lanes<T> x) {
   using L = Lanes<T>;
   if (!Any(IsNan(suspicion))) return x;
   const auto join = [](L a, L b) { return Select(IsNan(b), b, a); };
-  return tile.Reduce(x, [&](L a, const auto& e) { return join(a, e.Keep(e.Value(), a)); }, join);
+  return tile.Reduce(
+      x, [&](L a, const auto& e) { return join(a, e.Keep(e.Value(), a)); }, join);
 }
 
 // The largest `key(element)` of the valid elements; NaN if one is NaN, kLowest if there are none.
@@ -65,7 +66,8 @@ template <class T, class Tile, class Key>
 TENFOLD_OP Lanes<T> LargestOf(const Tile& tile, Key key) {
   using L = Lanes<T>;
   const auto step = [&](Pair<L> p, const auto& e) {
-    return Pair<L>{e.Keep(Max(p.first, key(e)), p.first), e.Keep(Suspect<T>(p.second, e.Value()), p.second)};
+    return Pair<L>{e.Keep(Max(p.first, key(e)), p.first),
+                   e.Keep(Suspect<T>(p.second, e.Value()), p.second)};
   };
   const Pair<L> all = tile.Reduce(Pair<L>{L(kLowest<T>), L(0)}, step, [](Pair<L> a, Pair<L> b) {
     return Pair<L>{Max(a.first, b.first), a.second + b.second};
@@ -235,8 +237,8 @@ struct MeanGradient {
     return {Gain<T>::Of(Real(1) / s.weight.Value(), incoming), s.scale};
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
-    return [=](const auto& e) {
-    return slope.gain.Apply(ScaledWeight(e, slope.scale));};
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
+    return [=](const auto& e) { return slope.gain.Apply(ScaledWeight(e, slope.scale)); };
   }
 };

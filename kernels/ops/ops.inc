@@ -25,9 +25,11 @@
 //
 //   tile.Reduce(start, step, join)   folds `step(partial, element)`; may `join` several partials
 //   tile.Weight(scale)               the sum of the valid elements' weights, each times `scale`
-//   tile.First()                     the first elements, valid or not; only if Tile::kDense
+//   tile.Glance()                    the tile, for a short pass before the one that should prefetch
+//   tile.First()                      the first elements, valid or not; only if Tile::kDense
 //   tile.PositionOf(step)            the index in its slice of the element at Step() == `step`
-//   tile.StepAt(position)            the reverse, as Lanes<T>; negative if the lane has no such step
+//   tile.StepAt(position)            the reverse, as Lanes<T>; negative if the lane has no such
+//   step
 //
 //   element.Value(), .Wide()         as Lanes<T>, and as Real
 //   element.Keep(lanes, otherwise)   `lanes` where the element is valid

@@ -46,7 +46,7 @@ struct PowerSum {
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     const Lanes<T> sign(params.p > 0 ? 1 : -1);
     const Real key =
-        Widen(LargestOf<T>(tile, [&](const auto& e) { return Abs(e.Value()) * sign; }));
+        Widen(LargestOf<T>(tile.Glance(), [&](const auto& e) { return Abs(e.Value()) * sign; }));
     const Real pivot = params.p > 0 ? MaxOrNan(key, Real(0)) : -key;
     return {pivot, Total<T>::Of(SumOf(
                        tile, [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); }))};
@@ -98,10 +98,11 @@ struct Norm {
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& params) {
     return [=](const auto& e) {
-    const Real x = e.Wide();
-    const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
-    const Real size = Ldexp(ratio.mantissa * slope.mantissa, ratio.exponent + slope.exponent);
-    // Like inf / inf, the share of an infinite element in an infinite norm has no value.
-    return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);};
+      const Real x = e.Wide();
+      const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
+      const Real size = Ldexp(ratio.mantissa * slope.mantissa, ratio.exponent + slope.exponent);
+      // Like inf / inf, the share of an infinite element in an infinite norm has no value.
+      return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);
+    };
   }
 };

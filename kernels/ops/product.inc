@@ -86,16 +86,18 @@ struct Product {
   }
 
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
     return [=](const auto& e) {
-    const Real quotient = slope.plain / e.Wide();
-    const auto careful = slope.plain == Real(0);
-    if (!Any(careful)) return quotient;
-    const State own = Source::Of(e.Wide());
-    const State& all = slope.all;
-    const Real others = Source::Value({all.mantissa / own.mantissa, all.exponent - own.exponent,
-                                       all.zeros - own.zeros, all.infinities - own.infinities,
-                                       all.nans - own.nans});
-    return Select(careful, others, quotient);};
+      const Real quotient = slope.plain / e.Wide();
+      const auto careful = slope.plain == Real(0);
+      if (!Any(careful)) return quotient;
+      const State own = Source::Of(e.Wide());
+      const State& all = slope.all;
+      const Real others = Source::Value({all.mantissa / own.mantissa, all.exponent - own.exponent,
+                                         all.zeros - own.zeros, all.infinities - own.infinities,
+                                         all.nans - own.nans});
+      return Select(careful, others, quotient);
+    };
   }
 };

@@ -45,7 +45,9 @@ TENFOLD_OP T NegateIf(bool negate, T x) {
 
 // a * b + c, rounded once or twice.
 template <class T>
-TENFOLD_OP T MulAdd(T a, T b, T c) { return std::fma(a, b, c); }
+TENFOLD_OP T MulAdd(T a, T b, T c) {
+  return std::fma(a, b, c);
+}
 TENFOLD_OP Real Sqrt(Real x) { return std::sqrt(x); }
 TENFOLD_OP Real Floor(Real x) { return std::floor(x); }
 TENFOLD_OP Real CopySign(Real magnitude, Real sign) { return std::copysign(magnitude, sign); }

@@ -49,9 +49,9 @@ struct Sum {
     return incoming * Real(params.gain);
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
-    return [=](const auto& e) {
-    return e.Weight() * slope;};
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
+    return [=](const auto& e) { return e.Weight() * slope; };
   }
 };
 
@@ -92,9 +92,9 @@ struct Norm1 {
     return incoming;
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
-    return [=](const auto& e) {
-    return TimesSign(slope, e.Wide());};
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
+    return [=](const auto& e) { return TimesSign(slope, e.Wide()); };
   }
 };
 
@@ -121,11 +121,13 @@ struct RootOfSquares {
     return {Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming), s.scale};
   }
   template <class Tile>
-  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& /*params*/) {
+  TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
+                                  const Params& /*params*/) {
     return [=](const auto& e) {
-    const Real x = e.Wide();
-    const Real scaled = x * slope.scale.ElementFactor() * ScaledWeight(e, slope.scale);
-    return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));};
+      const Real x = e.Wide();
+      const Real scaled = x * slope.scale.ElementFactor() * ScaledWeight(e, slope.scale);
+      return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));
+    };
   }
 };
 

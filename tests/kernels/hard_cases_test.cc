@@ -145,18 +145,23 @@ TEST_P(LongSlices, DoNotDrift) {
   EXPECT_NEAR(Must(Results(wide))[0].Values()[0], 1e6, 0x1p-48 * 1e6);
 }
 
+// Gradients this large bypass the caches, by different ways where they are aligned and where not.
 TEST_P(LongSlices, StreamTheirGradients) {
-  const Array x = Filled({1031, 4099}, 2);
-  for (const int64_t dim : {0, 1}) {
-    const Array incoming =
-        Array(kFloat32, Dims{x.shape()[1 - dim]}).Fill([](int64_t i) { return i; });
-    const Array gradient = Gradient({x, {{{"sum"}}, {dim}}}, {incoming});
-    const auto* values = reinterpret_cast<const float*>(gradient.ref.storage);
-    int64_t wrong = 0;
-    for (int64_t i = 0; i < x.ref.layout.count(); ++i) {
-      wrong += values[i] != static_cast<float>(dim == 0 ? i % 4099 : i / 4099) ? 1 : 0;
+  for (const Dims& shape : {Dims{1031, 4099}, {1031, 4096}, {1'400'003, 3}, {530'001, 8}}) {
+    const Array x = Filled(shape, 2);
+    for (const int64_t dim : {0, 1}) {
+      const Array incoming =
+          Array(kFloat32, Dims{shape[1 - dim]}).Fill([](int64_t i) { return i; });
+      const Array gradient =
+          Gradient({x, {{{"sum"}, {"norm", {}, 1}}, {dim}}}, {incoming, incoming});
+      const auto* values = reinterpret_cast<const float*>(gradient.ref.storage);
+      int64_t wrong = 0;
+      for (int64_t i = 0, count = ElementCount(shape); i < count; ++i) {
+        const int64_t slice = dim == 0 ? i % shape[1] : i / shape[1];
+        wrong += values[i] != static_cast<float>(2 * slice) ? 1 : 0;
+      }
+      EXPECT_EQ(wrong, 0) << tenfold::ToString(shape) << " over " << dim;
     }
-    EXPECT_EQ(wrong, 0);
   }
 }
 

@@ -31,7 +31,7 @@ struct Tile {
     TENFOLD_OP Real Wide() const { return ToReal(value); }
     TENFOLD_OP Real Weight() const { return ToReal(weight); }
     TENFOLD_OP T Step() const { return static_cast<T>(step); }
-    
+
     template <class U>
     TENFOLD_OP U Keep(U x, U otherwise) const {
       return weight != 0 ? x : otherwise;
@@ -51,6 +51,7 @@ struct Tile {
   TENFOLD_OP Real Weight(Real scale) const {
     return SumOf(*this, [&](const Item& e) { return e.Weight() * scale; });
   }
+  TENFOLD_OP Tile Glance() const { return *this; }
   TENFOLD_OP Real First() const { return ToReal(values[0]); }
   TENFOLD_OP Real PositionOf(Real step) const { return step; }
   TENFOLD_OP T StepAt(Real position) const { return static_cast<T>(position); }
@@ -61,8 +62,7 @@ __global__ void Exercise(const T* values, int steps, Params params, Real* out) {
   using Source = typename F::Source;
   const Tile<T, false> dense{values, steps};
   const Tile<T, true> weighted{values, steps};
-  auto state =
-      Source::Merge(Source::Fold(dense, params), Source::Fold(weighted, params), params);
+  auto state = Source::Merge(Source::Fold(dense, params), Source::Fold(weighted, params), params);
   Extend<Source>(state, dense, params);
   out[0] = ToReal(F::Finish(state, params));
   if constexpr (requires { &F::Fails; }) out[1] = F::Fails(state, params);

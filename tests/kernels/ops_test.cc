@@ -239,8 +239,8 @@ TEST_P(Ops, EmptyTensors) {
 
 TEST_P(Ops, LargeInputsHaveTheSameBitsOnAnyNumberOfThreads) {
   const std::vector<Geometry> large = {
-      {{270001}, {}},    {{300, 901}, {1}},       {{130, 2100}, {0}},    {{30011, 8}, {1}},
-      {{90001, 3}, {0}}, {{9, 20, 1500}, {0, 2}}, {{70, 80, 49}, {0, 2}}};
+      {{270001}, {}},    {{300, 901}, {1}},       {{130, 2100}, {0}},     {{30011, 8}, {1}},
+      {{90001, 3}, {0}}, {{9, 20, 1500}, {0, 2}}, {{70, 80, 49}, {0, 2}}, {{2, 21, 5003}, {1}}};
   const auto same_bits = [](const Array& a, const Array& b) {
     return std::memcmp(a.ref.storage, b.ref.storage, a.ref.layout.count() * SizeOf(a.ref.dtype)) ==
            0;
@@ -259,6 +259,21 @@ TEST_P(Ops, LargeInputsHaveTheSameBitsOnAnyNumberOfThreads) {
       EXPECT_TRUE(std::equal(results.begin(), results.end(), others.begin(), same_bits));
       EXPECT_TRUE(same_bits(gradient, Gradient(c, incoming, nullptr, TestContext(threads))));
     }
+  }
+}
+
+// Long enough for many tiles per slice, and for the loops that wide columns have to themselves.
+TEST_P(Ops, SlicesOfManyTiles) {
+  for (const Geometry& g : {Geometry{{26, 1100}, {0}}, {{2, 9001}, {1}}, {{2900, 3}, {0}}}) {
+    const Array x = Random(kFloat32, g.shape, random_);
+    ASSERT_TRUE(IsRightForEveryOp({x, {.dims = g.dims}}));
+    // An outlier first, and a mean that keeps moving.
+    x.Fill([](int64_t i) { return i < 3 ? 1e9 : 1e4 + static_cast<Exact>(i) / 64; });
+    ASSERT_TRUE(IsRight({x, {FusedOps(), g.dims}}));
+    Sprinkle(x, {NAN, HUGE_VALL, -HUGE_VALL}, 3000, random_);
+    ASSERT_TRUE(IsRight({x, {FusedOps(), g.dims}}));
+    Sprinkle(x, {NAN}, 2, random_);
+    ASSERT_TRUE(IsRight({x, {{{"nanvar"}, {"nanmean"}, {"nanmax"}}, g.dims}}));
   }
 }
 

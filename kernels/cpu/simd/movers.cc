@@ -185,6 +185,8 @@ Movers MakeMovers() {
   AddConverters<double>(movers, ElementTypes());
   AddConverters<int64_t>(movers, ElementTypes());
   AddConverters<uint64_t>(movers, ElementTypes());
+  movers.convert[static_cast<size_t>(DType::kBool)][static_cast<size_t>(DType::kBool)] =
+      &Convert<Bool, Bool>;
   return movers;
 }
 

@@ -66,17 +66,32 @@ HWY_NOINLINE HWY_FLATTEN void ExtendGroups(const Panel& given_panel, const FoldP
   }
 }
 
+template <class Source, class T, Validity kValidity>
+auto ChooseLoop(const Panel& panel, bool merge) {
+  // Only float32 is quick enough for the shape of the loop to matter.
+  if constexpr (std::is_same_v<T, float>) {
+    if (panel.tail == 0 && panel.steps % 2 == 0 && panel.steps > 0) {
+      if (!merge) return FoldGroups<Source, Tile<T, kValidity, false>>;
+      if constexpr (kValidity != Validity::kWeighted) {
+        if (panel.steps == kColumnSteps)
+          return ExtendGroups<Source, Tile<T, kValidity, false, kColumnSteps>>;
+        if constexpr (IsLight(Source::kId)) {
+          if (panel.steps == kLightColumnSteps)
+            return ExtendGroups<Source, Tile<T, kValidity, false, kLightColumnSteps>>;
+        }
+      }
+      return ExtendGroups<Source, Tile<T, kValidity, false>>;
+    }
+  }
+  return merge ? ExtendGroups<Source, Tile<T, kValidity, true>>
+               : FoldGroups<Source, Tile<T, kValidity, true>>;
+}
+
 template <class Source, class T>
-void FoldKernel(const Panel& panel, const FoldParams& params, bool merge, std::byte* bytes) {
-  auto* states = reinterpret_cast<typename Source::State*>(bytes);
-  const bool ragged = panel.tail != 0 || panel.steps % 2 != 0 || panel.steps == 0;
+void FoldKernel(const Panel& panel, const FoldParams& params, bool merge, std::byte* states) {
   WithValidity<Source>(panel, params, [&](auto validity) {
-    // Only float32 is quick enough for a loop without the ragged end to matter.
-    using Whole = Tile<T, decltype(validity)::value, !std::is_same_v<T, float>>;
-    using Ragged = Tile<T, decltype(validity)::value, true>;
-    const auto loop = merge ? (ragged ? ExtendGroups<Source, Ragged> : ExtendGroups<Source, Whole>)
-                            : (ragged ? FoldGroups<Source, Ragged> : FoldGroups<Source, Whole>);
-    loop(panel, params, states);
+    ChooseLoop<Source, T, decltype(validity)::value>(panel, merge)(
+        panel, params, reinterpret_cast<typename Source::State*>(states));
   });
 }
 

@@ -6,8 +6,9 @@ enum class Validity {
   kWeighted,  // A weight of 0 is invalid, and so may NaN be.
 };
 
-// Without kRagged, the panel has an even number of steps, above 0, and no tail.
-template <class T, Validity kValidity, bool kRagged>
+// Without kRagged, the panel has an even number of steps, above 0, and no tail. With kSteps, it has
+// just that many, and each row is read by an instruction of its own, which prefetchers can follow.
+template <class T, Validity kValidity, bool kRagged, int64_t kSteps = 0>
 class Tile {
  public:
   static constexpr bool kDense = kValidity == Validity::kAll;
@@ -63,11 +64,17 @@ class Tile {
     Item<false> e{values_, weights_, Lanes<T>(0), skip_nan_};
     Cursor cursor = StartPass();
     if (!kRagged && panel_.steps < 2) __builtin_unreachable();
-    for (int64_t pairs = panel_.steps >> 1; pairs > 0; --pairs) {
+    const auto two_steps = [&] {
       even = step(even, e);
       Advance(e, cursor);
       odd = step(odd, e);
       Advance(e, cursor);
+    };
+    if constexpr (kSteps > 0) {
+#pragma GCC unroll 8
+      for (int64_t pairs = kSteps / 2; pairs > 0; --pairs) two_steps();
+    } else {
+      for (int64_t pairs = panel_.steps >> 1; pairs > 0; --pairs) two_steps();
     }
     even = join(even, odd);
     if constexpr (kRagged) {
@@ -107,6 +114,12 @@ class Tile {
     }
   }
 
+  TENFOLD_OP Tile Glance() const {
+    Tile copy = *this;
+    copy.started_ = true;
+    return copy;
+  }
+
   TENFOLD_OP Real First() const { return LoadReal(values_); }
 
   TENFOLD_OP Real PositionOf(Real step) const {
@@ -137,7 +150,9 @@ class Tile {
 
   // The first pass over a tile fetches the next one, so that later passes overlap with memory.
   TENFOLD_OP Cursor StartPass() const {
-    return {!std::exchange(started_, true), panel_.fetch.first + group_ * panel_.fetch.strides.group};
+    const Panel::Fetch& fetch = panel_.fetch;
+    return {!std::exchange(started_, true),
+            fetch.first + group_ * fetch.strides.group + (group_ >= fetch.turn ? fetch.jump : 0)};
   }
 
   template <bool kPartial>

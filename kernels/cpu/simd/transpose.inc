@@ -54,14 +54,13 @@ HWY_FLATTEN void Transpose(const std::byte* bytes, int64_t rows, int64_t steps, 
                            int64_t ahead, std::byte* out) {
   WithWidth(steps, [&](auto width) {
     constexpr int64_t kWidth = decltype(width)::value;
-    HWY_ALIGN T packed[kLanes * kWidth] = {};
+    HWY_ALIGN T packed[kLanes * kWidth];
     for (int64_t row = 0; row < rows; row += kLanes) {
       const int64_t present = std::min(kLanes, rows - row);
       for (int64_t step = 0; step < steps; step += kWidth) {
         const T* from = reinterpret_cast<const T*>(bytes) + row * pitch + step;
-        if (pitch == kWidth && present == kLanes) {
-          Prefetch<sizeof(packed)>(from, ahead);
-        } else {
+        if (pitch != kWidth || present < kLanes) {
+          if (present < kLanes) std::fill_n(packed, kLanes * kWidth, 0);
           for (int64_t r = 0; r < present; ++r) {
             Prefetch<sizeof(T) * kWidth>(from + r * pitch, ahead);
             std::memcpy(packed + r * kWidth, from + r * pitch, sizeof(T) * kWidth);
