@@ -217,11 +217,13 @@ struct Gain<double> {
   TENFOLD_OP Real Apply(Real x) const { return x * first * second; }
 };
 
-// An element's weight on the scale of a state.
+// An element's weight on the scale of a state. It is finite even for an invalid element, whose
+// weight had no say in the scale.
 template <class Item, class T>
 TENFOLD_OP Real ScaledWeight(const Item& e, const Scale<T>& scale) {
-  if constexpr (Item::kWeighted) return e.Weight() * scale.WeightFactor();
-  return Real(1);
+  if constexpr (!Item::kWeighted) return Real(1);
+  if constexpr (!kIsWide<T>) return e.Weight();
+  return e.Keep(e.Weight(), Real(0)) * scale.WeightFactor();
 }
 
 // The gradient of a weighted mean, whichever accumulator has summed the weights.

@@ -117,6 +117,13 @@ TEST_P(HardCases, IntegerOverflowIsAnError) {
                     absl::StatusCode::kOutOfRange, "300 does not fit dtype int8"));
 }
 
+TEST_P(HardCases, ASkippedElementsWeightDoesNotOverflow) {
+  for (const char* op : {"nanmean", "nanrms", "nanstd"}) {
+    const Case c{Vector(kFloat64, {NAN, 3, 3}), {{{op}}}, {.weights = Vector(kFloat64, {1e300, 1, 1})}};
+    ExpectAll(c, op == std::string("nanstd") ? 0 : 3);
+  }
+}
+
 TEST_P(HardCases, BadWeightsAreNamed) {
   Case c{Vector(kFloat32, {1, 2}), {{{"mean"}}}, {.weights = Vector(kFloat32, {1, -3})}};
   EXPECT_TRUE(IsInvalid(Results(c), "-3"));
