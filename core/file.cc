@@ -34,6 +34,7 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
   struct stat info {};
   const bool exists = stat(path.c_str(), &info) == 0;
   if (exists && !S_ISREG(info.st_mode)) return Invalid("it is not a regular file");
+  if (!exists && std::filesystem::is_symlink(path)) return Invalid("it is a link to nothing");
   std::string target = exists ? std::filesystem::canonical(path).string() : path;
   std::string temporary = absl::StrCat(target, ".", getpid(), ".partial");
   FileHandle file(std::fopen(temporary.c_str(), "wbxe"), &std::fclose);

@@ -8,4 +8,4 @@ target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
 # scalar loads into vector loads, which stall on the stores just before them.
 target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
-set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS -O3)

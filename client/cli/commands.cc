@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "interrupt.h"
 #include "print.h"
 #include "tenfold/core/status.h"
 #include "workspace.h"
@@ -20,6 +21,8 @@ absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& argume
   std::vector<std::string> paths = arguments.outputs;
   if (paths.size() == 1 && results.size() > 1) {
     const std::filesystem::path path = paths[0];
+    if (std::filesystem::is_directory(path))
+      return Invalid(Quote(paths[0]), " is a folder, not a file");
     paths.clear();
     for (const Tensor& result : results) {
       paths.push_back(std::filesystem::path(path).replace_extension(result.result_name() +
@@ -30,7 +33,10 @@ absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& argume
     return Invalid("there are ", results.size(), " results, but -o is given ", paths.size(),
                    " times");
   }
-  if (std::set(paths.begin(), paths.end()).size() != paths.size()) {
+  std::set<std::filesystem::path> distinct;
+  for (const std::string& path : paths)
+    distinct.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
+  if (distinct.size() != paths.size()) {
     return Invalid("two results would go to one file: ", Printable(absl::StrJoin(paths, ", ")));
   }
   for (size_t i = 0; i < results.size(); ++i) {
@@ -104,7 +110,6 @@ absl::StatusOr<Job> Prepare(const Arguments& arguments) {
 }  // namespace
 
 absl::Status Put(const Arguments& arguments) {
-  if (arguments.name.empty()) return Invalid("the name is empty");
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
   return workspace.Upload(arguments.source, {arguments.name, arguments.replace}).status();
 }
@@ -143,10 +148,12 @@ absl::Status Health(const Arguments& arguments) {
 absl::Status Reduce(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Job job, Prepare(arguments));
   if (arguments.as_state) {
-    TENFOLD_ASSIGN_OR_RETURN(const Tensor state, job.input.State(job.reduction, job.operands));
+    TENFOLD_ASSIGN_OR_RETURN(const Tensor state,
+                             job.input.State(job.reduction, job.operands, Interruptible()));
     return Deliver({state}, arguments);
   }
-  TENFOLD_ASSIGN_OR_RETURN(const auto results, job.input.Reduce(job.reduction, job.operands));
+  TENFOLD_ASSIGN_OR_RETURN(const auto results,
+                           job.input.Reduce(job.reduction, job.operands, Interruptible()));
   return Deliver(results, arguments);
 }
 
@@ -172,8 +179,9 @@ absl::Status Backward(const Arguments& arguments) {
                      arguments.gradients.size(), " times");
     }
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Tensor gradient,
-                           job.input.Backward(job.reduction, gradients, job.operands, state));
+  TENFOLD_ASSIGN_OR_RETURN(
+      const Tensor gradient,
+      job.input.Backward(job.reduction, gradients, job.operands, state, Interruptible()));
   return Deliver({gradient}, arguments);
 }
 
@@ -185,10 +193,11 @@ absl::Status Merge(const Arguments& arguments) {
     states.push_back(std::move(state));
   }
   if (arguments.as_state) {
-    TENFOLD_ASSIGN_OR_RETURN(const Tensor merged, workspace.client().Merge(states));
+    TENFOLD_ASSIGN_OR_RETURN(const Tensor merged,
+                             workspace.client().Merge(states, Interruptible()));
     return Deliver({merged}, arguments);
   }
-  TENFOLD_ASSIGN_OR_RETURN(const auto results, workspace.client().Finish(states));
+  TENFOLD_ASSIGN_OR_RETURN(const auto results, workspace.client().Finish(states, Interruptible()));
   return Deliver(results, arguments);
 }
 

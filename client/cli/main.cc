@@ -2,19 +2,29 @@
 #include <map>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
 #include "absl/synchronization/mutex.h"
 #include "commands.h"
+#include "interrupt.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold::cli {
 namespace {
+
+// CLI11 by itself would read a zero-padded number as octal.
+std::string AsDecimal(const std::string& text) {
+  int64_t number = 0;
+  if (!absl::SimpleAtoi(text, &number))
+    throw CLI::ValidationError(Quote(text) + " is not an integer");
+  return std::to_string(number);
+}
 
 // Each use of the option takes one word, so that it never swallows a positional argument.
 template <class T>
 CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values,
                      const char* help) {
   CLI::Option* option = command.add_option(name, values, help)->allow_extra_args(false);
-  return std::is_integral_v<T> ? option->delimiter(',')->check(CLI::Number) : option;
+  return std::is_integral_v<T> ? option->delimiter(',')->transform(AsDecimal) : option;
 }
 
 void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
@@ -81,12 +91,20 @@ int Main(int argc, char** argv) {
   CLI::App& merge = add("merge", Merge, "Join partial states into results");
   merge.add_option("STATE", a.states, "Files or names, from --as-state")->required();
   AddOutput(merge, a, /*can_be_state=*/true);
+  // An unset shell variable must not pass for an option that was left out.
+  for (int i = 1; i < argc; ++i) {
+    if (*argv[i] == 0)
+      throw std::invalid_argument("the argument after " + Quote(argv[i - 1]) + " is empty");
+  }
   CLI11_PARSE(app, argc, argv);
+  CancelOnInterrupt();
 
   // Debian builds Abseil with its deadlock detector on, which slows every lock in gRPC.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   absl::Status status = handlers.at(app.get_subcommands().front())(a);
-  if (std::fflush(stdout) != 0) status.Update(absl::ErrnoToStatus(errno, "cannot print"));
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    status.Update(absl::DataLossError("standard output is closed or full"));
+  }
   if (!status.ok())
     std::fprintf(stderr, "tenfold: %s\n", Printable(std::string(status.message())).c_str());
   return status.ok() ? 0 : 1;

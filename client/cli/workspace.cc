@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "interrupt.h"
 #include "progress_bar.h"
 #include "tenfold/core/npy.h"
 #include "tenfold/core/status.h"
@@ -26,7 +27,7 @@ absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
     return file.Write(HostTensor::Of({}, narrow.As<float>()).bytes);
   };
   ProgressBar bar(path);
-  TENFOLD_RETURN_IF_ERROR(tensor.DownloadTo(write, {.progress = std::ref(bar)}));
+  TENFOLD_RETURN_IF_ERROR(tensor.DownloadTo(write, Interruptible(std::ref(bar))));
   return file.Commit();
 }
 
@@ -59,7 +60,7 @@ absl::StatusOr<Tensor> Workspace::Upload(const std::string& path, UploadOptions 
     return Within(Quote(path), file->Read(offset, chunk));
   };
   ProgressBar bar(path);
-  return client_.UploadFrom(file->type(), read, upload, {.progress = std::ref(bar)});
+  return client_.UploadFrom(file->type(), read, upload, Interruptible(std::ref(bar)));
 }
 
 absl::StatusOr<Tensor> Workspace::Load(const std::string& source) const {

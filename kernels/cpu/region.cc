@@ -72,12 +72,10 @@ void Region::ForEachMatrix(int64_t element_bytes, Copy copy) const {
   const Dim columns = rank_ >= 1 ? dims_[rank_ - 1] : Dim{1, 1};
   const Dim rows = rank_ >= 2 ? dims_[rank_ - 2] : Dim{1, 0};
   auto visit = [&](int64_t offset, int64_t dense) {
-    switch (element_bytes) {
-      case 1: return copy(uint8_t(), rows, columns, offset, dense);
-      case 2: return copy(uint16_t(), rows, columns, offset, dense);
-      case 4: return copy(uint32_t(), rows, columns, offset, dense);
-      default: return copy(uint64_t(), rows, columns, offset, dense);
-    }
+    if (element_bytes == 1) return copy(uint8_t(), rows, columns, offset, dense);
+    if (element_bytes == 2) return copy(uint16_t(), rows, columns, offset, dense);
+    if (element_bytes == 4) return copy(uint32_t(), rows, columns, offset, dense);
+    copy(uint64_t(), rows, columns, offset, dense);
   };
   Walk(0, rank_ - 2, 0, 0, count_, visit);
 }

@@ -44,14 +44,16 @@ absl::Status Broadcast(const char* name, const std::optional<TensorRef>& tensor,
 
 Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
   const DType input = inputs.input.dtype;
-  const bool casts = reduction.dtype && (*reduction.dtype != input || !IsFloating(input));
+  const bool casts =
+      reduction.dtype && (*reduction.dtype != input || !IsFloating(input) || inputs.minus);
   return {.ops = reduction.ops,
           .input = input,
           .cast = casts ? reduction.dtype : std::nullopt,
           .abs = reduction.abs,
           .subtracts = inputs.minus.has_value(),
           .weighted = inputs.weights.has_value(),
-          .wide_weights = inputs.weights && !HoldsExactly(DType::kFloat32, inputs.weights->dtype)};
+          .wide_weights = inputs.weights && !HoldsExactly(DType::kFloat32, inputs.weights->dtype),
+          .placed = reduction.piece.has_value()};
 }
 
 absl::Status CheckEmptySlices(const Plan& plan, const Dims& shape) {
@@ -103,9 +105,6 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
   }
 
   // Positions and the gradient keep axes from merging, so they get strides only when needed.
-  const bool positions =
-      std::any_of(plan.recipe.outputs.begin(), plan.recipe.outputs.end(),
-                  [](const Output& output) { return output.formula == Formula::kExtremeIndex; });
   Axes axes(shape.size());
   plan.result_count = plan.slice_count = plan.whole_slice_count = 1;
   for (size_t d = shape.size(); d-- > 0;) {
@@ -119,7 +118,7 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
       plan.result_count *= axis.size;
       continue;
     }
-    if (positions) axis.strides[kPosition] = plan.whole_slice_count;
+    if (plan.recipe.gives_indices) axis.strides[kPosition] = plan.whole_slice_count;
     if (reduction.piece) plan.first_position += reduction.piece->start[d] * axis.strides[kPosition];
     plan.slice_count *= axis.size;
     plan.whole_slice_count *= reduction.piece ? reduction.piece->whole_shape[d] : axis.size;

@@ -122,6 +122,7 @@ std::string ToString(const Signature& signature) {
   if (signature.subtracts) text += " with minus";
   if (signature.abs) text += " with abs";
   if (signature.weighted) text += signature.wide_weights ? " with wide weights" : " with weights";
+  if (signature.placed) text += " with its place in a whole";
   return text;
 }
 
@@ -152,8 +153,10 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
       output.params.integer = !floating;
       Specialize(output, op, signature, purpose);
       AssignJob(output, recipe);
+      recipe.gives_indices |= output.formula == Formula::kExtremeIndex;
     }
   }
+  signature.placed &= recipe.gives_indices;
   return recipe;
 }
 

@@ -22,6 +22,7 @@ struct Signature {
   bool subtracts = false;
   bool weighted = false;
   bool wide_weights = false;  // The weights need float64.
+  bool placed = false;        // Indices count through a tensor that the input is a piece of.
 
   bool operator==(const Signature&) const = default;
 };
@@ -59,6 +60,7 @@ struct Recipe {
   std::vector<Job> jobs;
   std::vector<Output> outputs;
   bool allows_negative_weights = true;
+  bool gives_indices = false;
 };
 
 absl::StatusOr<Recipe> MakeRecipe(Signature signature, Purpose purpose);

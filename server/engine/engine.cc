@@ -1,5 +1,6 @@
 #include "tenfold/server/engine/engine.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "tenfold/core/status.h"
@@ -219,6 +220,10 @@ absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tenso
     if (!first) first = *std::move(state);
   }
   const OpenState& model = first.value();
+  if (states.size() > 1 && model.recipe.gives_indices && !model.recipe.signature.placed) {
+    return Invalid("the indices of ", ToString(model.recipe.signature),
+                   " count within each piece; give every piece its whole shape and start");
+  }
   Destination destination;
   TENFOLD_RETURN_IF_ERROR(
       destination.Allocate(context.allocator, model.recipe, model.result_shape, !finish));
@@ -234,6 +239,14 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   const Tensor& input = forward.arguments.input;
   if (!IsFloating(input.dtype))
     return Invalid("an input of ", NameOf(input.dtype), " has no gradient");
+
+  const auto needs_state = [](const Output& output) {
+    return (InfoOf(output.formula).gradient_needs & kNeedsState) != 0;
+  };
+  if (!state && plan.slice_count != plan.whole_slice_count &&
+      std::any_of(plan.recipe.outputs.begin(), plan.recipe.outputs.end(), needs_state)) {
+    return Invalid("the gradient of a piece needs the merged state of the whole");
+  }
 
   const auto arguments = forward.arguments.All();
   StorageLock lock;

@@ -15,7 +15,14 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr std::array<char, 8> kMagic = {'T', 'E', 'N', 'F', 'O', 'L', 'D', 'S'};
 
-enum Flags : int64_t { kAbs = 1, kSubtracts = 2, kWeighted = 4, kWideWeights = 8, kAllFlags = 15 };
+enum Flags : int64_t {
+  kAbs = 1,
+  kSubtracts = 2,
+  kWeighted = 4,
+  kWideWeights = 8,
+  kPlaced = 16,
+  kAllFlags = 31
+};
 
 struct Preamble {
   std::array<char, 8> magic;
@@ -45,7 +52,8 @@ absl::StatusOr<Signature> TakeSignature(const Preamble& preamble,
   Signature signature{.abs = (preamble.flags & kAbs) != 0,
                       .subtracts = (preamble.flags & kSubtracts) != 0,
                       .weighted = (preamble.flags & kWeighted) != 0,
-                      .wide_weights = (preamble.flags & kWideWeights) != 0};
+                      .wide_weights = (preamble.flags & kWideWeights) != 0,
+                      .placed = (preamble.flags & kPlaced) != 0};
   TENFOLD_ASSIGN_OR_RETURN(signature.input, DTypeFromNumber(preamble.input));
   if (preamble.cast != 0) {
     TENFOLD_ASSIGN_OR_RETURN(signature.cast, DTypeFromNumber(preamble.cast));
@@ -65,13 +73,13 @@ absl::StatusOr<Signature> TakeSignature(const Preamble& preamble,
 std::string EncodeStateHeader(const Signature& signature, const Dims& result_shape) {
   const auto flag = [](bool set, Flags bit) { return set ? int64_t{bit} : 0; };
   std::string out;
-  Append(
-      Preamble{kMagic, kStateVersion, static_cast<int64_t>(signature.input),
-               signature.cast ? static_cast<int64_t>(*signature.cast) : 0,
-               flag(signature.abs, kAbs) | flag(signature.subtracts, kSubtracts) |
-                   flag(signature.weighted, kWeighted) | flag(signature.wide_weights, kWideWeights),
-               std::ssize(signature.ops), std::ssize(result_shape)},
-      out);
+  Append(Preamble{kMagic, kStateVersion, static_cast<int64_t>(signature.input),
+                  signature.cast ? static_cast<int64_t>(*signature.cast) : 0,
+                  flag(signature.abs, kAbs) | flag(signature.subtracts, kSubtracts) |
+                      flag(signature.weighted, kWeighted) |
+                      flag(signature.wide_weights, kWideWeights) | flag(signature.placed, kPlaced),
+                  std::ssize(signature.ops), std::ssize(result_shape)},
+         out);
   for (const Op& op : signature.ops) {
     StoredOp stored{{}, op.correction.value_or(NAN), op.p.value_or(NAN)};
     op.name.copy(stored.name.data(), stored.name.size());

@@ -101,7 +101,7 @@ absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::
 absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Begin(request.tensor()));
   const std::string& data = request.data();
-  if (data.empty()) {
+  if (!request.has_data()) {
     std::memset(tensor.first(), 0, tensor.storage->bytes);
   } else if (std::ssize(data) == tensor.storage->bytes) {
     std::memcpy(tensor.first(), data.data(), data.size());

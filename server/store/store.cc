@@ -35,7 +35,7 @@ Store::Store() : run_(RandomHex(kRunBytes) + "-") {}
 std::string Store::Add(Object object) {
   std::string handle = run_ + RandomHex(kSecretBytes);
   const std::lock_guard lock(mutex_);
-  handles_.emplace(handle, std::move(object));
+  handles_[handle] = std::move(object);
   return handle;
 }
 

@@ -63,6 +63,32 @@ def test_states_merge_across_files(tenfold):
     assert_allclose(np.load("g.npy"), (2 * (X - X.mean(0)) / 3)[1:], atol=1e-6)
 
 
+def test_slips_of_a_shell_script_are_caught(tenfold):
+    np.save("x.npy", np.arange(3.0))
+    assert tenfold("reduce argmax x.npy --whole-shape 1000 --start 0600") == "602\n"
+    assert "'--where' is empty" in tenfold("reduce sum x.npy --where", "", fails=True)
+    assert "one file" in tenfold("reduce mean,std x.npy -o a.npy -o ./a.npy", fails=True)
+    assert "folder" in tenfold("reduce mean,std x.npy -o ./", fails=True)
+
+
+def test_a_closed_pipe_or_an_interrupt_leaves_nothing_behind(tenfold, server):
+    np.save("x.npy", np.arange(90_000.0))
+    tenfold("put x x.npy")
+    with subprocess.Popen([server.bin / "tenfold", "get", "x"], stdout=subprocess.PIPE) as get:
+        get.stdout.close()
+    assert get.returncode == 1
+
+    server.process.send_signal(signal.SIGSTOP)
+    with subprocess.Popen([server.bin / "tenfold", "get", "x", "y.npy"]) as get:
+        time.sleep(1)
+        get.send_signal(signal.SIGINT)
+        time.sleep(0.2)
+        server.process.send_signal(signal.SIGCONT)
+    assert get.returncode != 0
+    assert os.listdir() == ["x.npy"]
+    assert "0 handles" in tenfold("health")
+
+
 def test_names(tenfold, server):
     np.save("x.npy", np.arange(3.0))
     tenfold("put x x.npy")

@@ -119,7 +119,8 @@ TEST_P(HardCases, IntegerOverflowIsAnError) {
 
 TEST_P(HardCases, ASkippedElementsWeightDoesNotOverflow) {
   for (const char* op : {"nanmean", "nanrms", "nanstd"}) {
-    const Case c{Vector(kFloat64, {NAN, 3, 3}), {{{op}}}, {.weights = Vector(kFloat64, {1e300, 1, 1})}};
+    const Case c{
+        Vector(kFloat64, {NAN, 3, 3}), {{{op}}}, {.weights = Vector(kFloat64, {1e300, 1, 1})}};
     ExpectAll(c, op == std::string("nanstd") ? 0 : 3);
   }
 }

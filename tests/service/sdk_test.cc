@@ -79,6 +79,14 @@ TEST_F(Sdk, OperandsApplyForwardAndBackward) {
   EXPECT_THAT(Values(x.Backward(mean, {}, operands)), ElementsAre(-0.25, 0, 0.75, 0.25, 0, 0.75));
 }
 
+TEST_F(Sdk, TheCastRoundsADifferenceEvenToTheInputsDType) {
+  const Operands minus{.minus = Must(client_.Upload(HostTensor::Of<double>({2}, {-1, 2 + 1e-9})))};
+  const Tensor x = Iota({2});
+  EXPECT_LT(Must(x.Fetch({{{"sum"}}}, minus))[0].As<double>()[0], 0);
+  EXPECT_THAT(Must(x.Fetch({.ops = {{"sum"}}, .dtype = DType::kFloat32}, minus))[0].As<double>(),
+              ElementsAre(0));
+}
+
 TEST_F(Sdk, OutChangesOnlyItsOwnCells) {
   const Tensor x = Iota({4, 5});
   for (const bool keepdim : {false, true}) {

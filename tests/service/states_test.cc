@@ -45,6 +45,10 @@ TEST_F(States, MismatchesAreNamed) {
   EXPECT_TRUE(IsInvalid(x.Backward({{{"std"}}, {0}}, {}, {}, state), "not for std"));
   EXPECT_TRUE(IsInvalid(client_.Merge({x}), "float32 [2, 3]"));
   EXPECT_TRUE(IsInvalid(client_.Merge({}), "no states"));
+  const Tensor unplaced = Must(x.State({{{"argmax"}}, {0}}));
+  EXPECT_TRUE(IsInvalid(client_.Merge({unplaced, unplaced}), "whole shape and start"));
+  EXPECT_TRUE(
+      IsInvalid(x.Backward({.ops = {{"mean"}}, .piece = Piece{{4, 3}, {0, 0}}}), "merged state"));
   EXPECT_TRUE(IsInvalid(client_.Merge({Must(state.Slice(0, 0, -8))}), "bytes after its header"));
   HostTensor future = Must(state.Download());
   future.bytes[8] = 2;
@@ -53,7 +57,10 @@ TEST_F(States, MismatchesAreNamed) {
 
 TEST_F(States, DamageNeverHarmsTheServer) {
   const HostTensor state =
-      Must(Must(Iota({2, 3}).State({{{"max"}, {"prod"}, {"norm", {}, 3}}, {0}})).Download());
+      Must(Must(Iota({2, 3}).State({.ops = {{"max"}, {"prod"}, {"norm", {}, 3}},
+                                    .dims = {0},
+                                    .piece = Piece{{4, 3}, {0, 0}}}))
+               .Download());
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     HostTensor damaged = state;
@@ -126,6 +133,10 @@ TEST_F(Batches, AFailureNamesItsStepAndFreesTheRest) {
   batch.Reduce(batch.Reduce(x[0], {{{"sum"}}})[0], {{{"sum"}}, {4}});
   EXPECT_TRUE(IsInvalid(client_.Run(batch), "step 2: dim 4"));
   EXPECT_EQ(Must(client_.Info()).memory_used, 0);
+
+  Batch hollow;
+  hollow.Upload(HostTensor::Of<float>({2}, {}));
+  EXPECT_TRUE(IsInvalid(client_.Run(hollow), "takes 8 bytes, not 0"));
 
   Batch ahead;
   ahead.Reduce(Batch::Step{0}[0], {{{"sum"}}});

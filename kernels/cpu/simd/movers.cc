@@ -47,7 +47,7 @@ HWY_INLINE bool Fits(Value value) {
     return std::in_range<To>(value);
   } else {
     constexpr auto kLowest = static_cast<Value>(std::numeric_limits<To>::min());
-    constexpr auto kPastHighest = 2 * static_cast<Value>(std::numeric_limits<To>::max() / 2 + 1);
+    constexpr auto kPastHighest = 2 * static_cast<Value>((std::numeric_limits<To>::max() >> 1) + 1);
     return (value - kLowest > -1) & (value < kPastHighest);
   }
 }

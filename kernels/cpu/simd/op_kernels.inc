@@ -162,16 +162,19 @@ void GradientKernel(const Panel& panel, const std::byte* slopes, const Params& p
   });
 }
 
+template <class Struct>
+constexpr int64_t kFields = sizeof(Struct) / (kLanes * kWordBytes);
+
 template <class T, class F>
 void Register(OpKernels& table) {
   using Source = typename F::Source;
   table.accumulators[static_cast<size_t>(Source::kId)] = {
-      sizeof(StateOf<F>) / sizeof(Real), &FoldKernel<Source, T>, &MergeKernel<Source>};
+      kFields<StateOf<F>>, &FoldKernel<Source, T>, &MergeKernel<Source>};
   FormulaKernels& formula = table.formulas[static_cast<size_t>(F::kId)];
   formula.gives_integers = std::is_same_v<ResultOf<F>, Int>;
   formula.finish = &FinishKernel<F>;
   if constexpr (!kIsInteger<T> && requires { typename F::Slope; }) {
-    formula.slope_fields = sizeof(typename F::Slope) / sizeof(Real);
+    formula.slope_fields = kFields<typename F::Slope>;
     formula.prepare = &PrepareKernel<F>;
     formula.gradient = &GradientKernel<F, T>;
   }
