@@ -144,17 +144,20 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
 }
 
 bool Loader::AimFetch(Dense input, Panel::Strides strides) {
-  constexpr int64_t kLeadBytes = 2048;
+  constexpr int64_t kRunLeadBytes = 12 << 10;
+  constexpr int64_t kColumnLeadBytes = 2 << 10;
   const int64_t bytes = SizeOf(signature_.input);
   const int64_t vector = movers_.lanes * bytes;
   const auto here = reinterpret_cast<uintptr_t>(input.data);
   const int64_t width = panel_.groups * vector;
+  // Where tiles follow one another, the next one is too near to cover the latency of memory.
+  if (input.ahead == width * panel_.steps) input.ahead = std::max(input.ahead, kRunLeadBytes);
   const bool staged = transforms_ || signature_.input != dtype_;
-  if (tiling_.pattern == Pattern::kAcross && width > kLeadBytes && !staged) {
+  if (tiling_.pattern == Pattern::kAcross && width > kColumnLeadBytes && !staged) {
     // A wide tile fetches its own columns a little ahead, and then turns to the next tile's.
-    panel_.fetch = {here + kLeadBytes,
+    panel_.fetch = {here + kColumnLeadBytes,
                     {vector, strides.step * bytes},
-                    panel_.groups - (kLeadBytes >> std::countr_zero<uint64_t>(vector)),
+                    panel_.groups - (kColumnLeadBytes >> std::countr_zero<uint64_t>(vector)),
                     input.ahead - width};
   } else if (strides.group == panel_.staged.group && strides.step == panel_.staged.step) {
     // One run is best fetched in order, whatever order the kernel goes in.

@@ -56,7 +56,9 @@ PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index) {
 Tiling::Tiling(const Axes& axes, const Load& load) {
   ChoosePattern(axes, load);
   const int64_t wanted = std::min(kEnoughPieces, CellsOf(axes) / kLeastPieceElements);
-  for (int64_t width = kWidestBlock; width >= kNarrowestBlock; width /= 2) {
+  // With few steps per fold, states are touched so often that they must stay in the first cache.
+  const int64_t widest = load.column_steps < kColumnSteps ? kColumnRun : kWidestBlock;
+  for (int64_t width = widest; width >= kNarrowestBlock; width /= 2) {
     ChooseSizes(load, width);
     ChoosePieces(load);
     if (pieces() >= wanted) break;

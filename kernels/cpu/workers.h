@@ -33,7 +33,8 @@ class Workers {
   }
 
  private:
-  struct Equipped {
+  // Aligned so that no other thread's data shares a cache line with a worker's counters.
+  struct alignas(128) Equipped {
     Equipped(const Task& task, Buffer given)
         : buffer(std::move(given)), scratch(buffer.get()), worker(task, scratch) {}
 
