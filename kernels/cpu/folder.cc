@@ -11,14 +11,15 @@ Tiling::Load LoadOf(const Plan& plan, const Inputs& inputs, bool backward, const
   for (const Job& job : recipe.jobs) {
     element_bytes = std::max(element_bytes, SizeOf(TileDType(job.element, false)));
   }
-  const bool light = !backward && recipe.jobs.size() == 1 && IsLight(recipe.jobs[0].accumulator) &&
+  const bool alone = !backward && recipe.jobs.size() == 1 && element_bytes == sizeof(float) &&
                      inputs.input.dtype == DType::kFloat32 && !inputs.where && !inputs.weights;
   return {movers.lanes,
           element_bytes,
           SizeOf(recipe.signature.input),
           StateBytes(recipe),
-          light ? kLightColumnSteps : kColumnSteps,
-          backward};
+          backward,
+          alone,
+          alone && IsLight(recipe.jobs[0].accumulator)};
 }
 
 // Where the input is permuted, strided reads cost far less than strided writes would.

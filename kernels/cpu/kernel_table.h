@@ -14,7 +14,8 @@
 namespace tenfold::cpu {
 
 inline constexpr int64_t kWordBytes = 8;
-// Bounds the length of a chain of additions, which the accuracy of float64 sums relies on.
+// Bounds the length of a chain of additions, which the accuracy of float64 sums relies on. A tile
+// of float32 may have twice this.
 inline constexpr int64_t kMaxLaneBytes = 512;
 
 // Wide columns are read this many rows at a time. Fewer rows suit memory better, but leave more

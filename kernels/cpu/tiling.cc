@@ -57,7 +57,7 @@ Tiling::Tiling(const Axes& axes, const Load& load) {
   ChoosePattern(axes, load);
   const int64_t wanted = std::min(kEnoughPieces, CellsOf(axes) / kLeastPieceElements);
   // With few steps per fold, states are touched so often that they must stay in the first cache.
-  const int64_t widest = load.column_steps < kColumnSteps ? kColumnRun : kWidestBlock;
+  const int64_t widest = load.light ? kColumnRun : kWidestBlock;
   for (int64_t width = widest; width >= kNarrowestBlock; width /= 2) {
     ChooseSizes(load, width);
     ChoosePieces(load);
@@ -115,7 +115,7 @@ void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
   const int64_t max_steps = kMaxLaneBytes / load.element_bytes;
   // An even number of steps, so that kernels take their quickest loop.
   const auto steps_for = [&](int64_t slots) {
-    const int64_t least = slots >= kColumnRun ? load.column_steps : kColumnSteps;
+    const int64_t least = load.light && slots >= kColumnRun ? kLightColumnSteps : kColumnSteps;
     return std::clamp((elements / slots) & ~1, least, max_steps);
   };
   // The tiles of a block start on whole groups of slots.
@@ -130,7 +130,8 @@ void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
     tile_extent = extent_for(std::max(run, elements / tile_steps));
     block_slots = block_width;
   } else if (pattern == Pattern::kAlong) {
-    tile_steps = std::min(step.size, (inner_cells == 1 ? max_steps : steps_for(SlotsOf(1))) * fold);
+    const int64_t row_steps = load.alone ? 2 * max_steps : max_steps;
+    tile_steps = std::min(step.size, (inner_cells == 1 ? row_steps : steps_for(SlotsOf(1))) * fold);
     tile_extent = extent_for(elements / tile_steps);
     block_slots = load.lanes * load.lanes;
   } else {

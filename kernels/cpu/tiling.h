@@ -54,8 +54,9 @@ struct Tiling {
     int64_t element_bytes;  // In a tile.
     int64_t input_bytes;    // Of an element in memory.
     int64_t state_bytes;    // Of all states of one result.
-    int64_t column_steps = kColumnSteps;
     bool backward = false;
+    bool alone = false;  // One accumulator reads float32 in place, and has the cache to itself.
+    bool light = false;  // And it IsLight.
   };
 
   Tiling(const Axes& axes, const Load& load);

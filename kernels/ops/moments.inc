@@ -17,7 +17,7 @@ struct Moments {
   // A number to take deviations from, equal to the elements if they are all alike.
   template <class Tile>
   TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight) {
-    // Any element costs at most 7 bits, which float32 data can spare.
+    // Any element costs at most 8 bits, which float32 data can spare.
     if constexpr (!kIsWide<T> && Tile::kDense) return tile.First();
     Real element = Widen(tile.Reduce(
         Lanes<T>(kLowest<T>),

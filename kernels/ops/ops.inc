@@ -21,7 +21,7 @@
 //   Slope Prepare(State, Real incoming, Params)     optional: what a slice's gradient depends on
 //   Gradient(tile, Slope, Params)             a function from a valid element to Real or Lanes<T>
 //
-// A tile gives each lane a few elements, at most 512 bytes of them, and can be read many times:
+// A tile gives each lane at most 64 float64 or 256 float32 elements, and can be read many times:
 //
 //   tile.Reduce(start, step, join)   folds `step(partial, element)`; may `join` several partials
 //   tile.Weight(scale)               the sum of the valid elements' weights, each times `scale`
