@@ -22,6 +22,7 @@ struct BackwardTask {
   unsigned needs = 0;
   const std::byte* states = nullptr;
   bool streams = false;
+  size_t fetching_term = 0;  // The first that reads elements: it runs long enough to hide the wait.
 };
 
 void AddTerm(const Incoming& incoming, BackwardTask& task) {
@@ -34,6 +35,7 @@ void AddTerm(const Incoming& incoming, BackwardTask& task) {
     output.formula = Formula::kSum;
     output.params.gain = 1 / static_cast<double>(plan.slice_count);
   }
+  if ((task.needs & kNeedsElements) == 0) task.fetching_term = task.terms.size();
   task.needs |= InfoOf(output.formula).gradient_needs;
   if (output.params.skip_nan || plan.recipe.signature.abs) task.needs |= kNeedsElements;
   task.terms.push_back({incoming, output, &KernelsOf(output, plan.recipe)});
@@ -130,14 +132,16 @@ class Differentiator {
     Panel& panel = loader.panel();
     const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;
     std::byte* sum = nullptr;
+    const Panel::Fetch fetch = panel.fetch;
     for (size_t i = 0; i < task_.terms.size(); ++i) {
       const Term& term = task_.terms[i];
       const bool last = i + 1 == task_.terms.size();
       GradientSink sink = direct && last ? *direct : GradientSink{sums_[i % 2], panel.staged};
       sink.addend = std::exchange(sum, sink.values);
       const int64_t first_word = tile.first_slot * term.kernels->slope_fields;
-      term.kernels->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params, sink);
       panel.StopFetching();
+      if (i == task_.fetching_term) panel.fetch = fetch;
+      term.kernels->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params, sink);
     }
     if (!direct) loader.StoreGradient(tile, sum, task_.streams, task_.gradient);
     return folder_.CheckCancelled();

@@ -82,7 +82,7 @@ absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
 // For short slices, writing and reading states would cost more than computing them again.
 bool WorthKeeping(const Plan& plan) {
   return plan.slice_count * SizeOf(plan.recipe.signature.input) >=
-         32 * cpu::StateBytes(plan.recipe);
+         16 * cpu::StateBytes(plan.recipe);
 }
 
 struct OpenState : DecodedState {

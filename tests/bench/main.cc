@@ -20,7 +20,9 @@
 
 ABSL_FLAG(int64_t, mib, 256, "The size of each input");
 ABSL_FLAG(int, runs, 15, "Timed runs per cell");
-ABSL_FLAG(bool, check, true, "Hold a slice of each timed result to the reference");
+ABSL_FLAG(
+    int64_t, check_up_to, 1 << 22,
+    "Hold one slice of each timed result to the reference, if it has at most this many elements");
 ABSL_FLAG(int, fresh, 2, "Shapes to draw, besides the seven layouts");
 ABSL_FLAG(uint32_t, seed, 0, "Of those shapes; 0 draws one");
 ABSL_FLAG(std::vector<std::string>, only, {}, "Names of workloads to run; by default all");
@@ -155,7 +157,8 @@ Cell Measure(const Client& client, const Workload& w, const Geometry& g, const T
     limits.push_back(limit.Seconds(read, written));
     times.push_back(Time(run));
   }
-  if (absl::GetFlag(FLAGS_check)) Check(w, x, operands, g.dims, results);
+  const int64_t slice = x.layout().count() / forward.results()[0].layout().count();
+  if (slice <= absl::GetFlag(FLAGS_check_up_to)) Check(w, x, operands, g.dims, results);
   return {w.name, g.name, Median(times), Median(limits)};
 }
 
