@@ -19,7 +19,7 @@ struct Moments {
   TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight) {
     // Any element costs at most 8 bits, which float32 data can spare.
     if constexpr (!kIsWide<T> && Tile::kDense) return tile.First();
-    Real element = Widen(tile.Reduce(
+    Real element = Widen(tile.Glance().Reduce(
         Lanes<T>(kLowest<T>),
         [](Lanes<T> m, const auto& e) { return Max(m, e.Keep(e.Value(), Lanes<T>(kLowest<T>))); },
         [](Lanes<T> a, Lanes<T> b) { return Max(a, b); }));

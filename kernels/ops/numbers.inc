@@ -172,7 +172,7 @@ struct Scale<double> {
   template <class Tile>
   TENFOLD_OP static Scale Of(const Tile& tile) {
     const auto exponent = [&](auto key) {
-      const Real largest = tile.Reduce(
+      const Real largest = tile.Glance().Reduce(
           Real(0), [&](Real m, const auto& e) { return Max(m, e.Keep(Abs(key(e)), Real(0))); },
           [](Real a, Real b) { return Max(a, b); });
       return Clamp(ExponentOf(largest), -1022, 1022);

@@ -68,6 +68,10 @@ const std::vector<Workload>& Workloads() {
       {"prod", {{"prod"}}, false, kF32, Data::kNearOne},
       {"prod-backward", {{"prod"}}, true, kF32, Data::kNearOne},
       {"nanmean", {{"nanmean"}}, false, kF32, Data::kWithNans},
+      {"float64-sum", {{"sum"}}, false, DType::kFloat64},
+      {"float64-var", {{"var"}}, false, DType::kFloat64},
+      {"float16-sum", {{"sum"}}, false, DType::kFloat16},
+      {"3-norm", {{"norm", {}, 3}}},
       {"bfloat16-var", {{"var"}}, false, DType::kBFloat16},
       {"uint8-sum", {{"sum"}}, false, DType::kUInt8, Data::kBytes},
   };

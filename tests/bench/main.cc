@@ -177,12 +177,21 @@ void MeasureWire(const Client& client) {
                1e6 * median(2000, [&] { small.Fetch(sum).value(); }));
   absl::PrintF("the same in a batch of 1000: %.1f us each\n",
                1e3 * median(15, [&] { client.Run(batch).value(); }));
-  const HostTensor large = HostTensor::Of({1 << 26}, std::vector<float>(1 << 26, 1));
+  HostTensor large = HostTensor::Of({1 << 26}, std::vector<float>(1 << 26, 1));
   const Tensor resident = client.Upload(large).value();
   const double gigabytes = 1e-9 * static_cast<double>(large.bytes.size());
   absl::PrintF("upload of 256 MiB: %.1f GB/s\n",
                gigabytes / median(5, [&] { client.Upload(large).value(); }));
-  absl::PrintF("download of 256 MiB: %.1f GB/s\n",
+  const auto overwrite = [&] {
+    size_t at = 0;
+    const absl::Status status = resident.DownloadTo([&](std::string_view chunk) {
+      at += chunk.copy(large.bytes.data() + at, chunk.size());
+      return absl::OkStatus();
+    });
+    if (!status.ok()) throw std::runtime_error(status.ToString());
+  };
+  absl::PrintF("download over existing memory: %.1f GB/s\n", gigabytes / median(5, overwrite));
+  absl::PrintF("download into new memory: %.1f GB/s\n",
                gigabytes / median(5, [&] { resident.Download().value(); }));
 }
 

@@ -122,7 +122,9 @@ TEST_P(Ops, SpecialValues) {
       {NAN}, {HUGE_VALL}, {-HUGE_VALL}, {0.0L, -0.0L}, {NAN, HUGE_VALL, -HUGE_VALL, 0}};
   for (const std::vector<Exact>& specials : kinds) {
     for (const Geometry& g : Patterns()) {
-      const Array x = Random(random_() % 2 == 0 ? kFloat32 : kFloat64, g.shape, random_);
+      const Array x =
+          Random(std::array{kFloat32, kFloat64, kFloat16, kBFloat16, kFloat8E5M2}[random_() % 5],
+                 g.shape, random_);
       Sprinkle(x, specials, std::array{1, 2, 12, 200}[random_() % 4], random_);
       ASSERT_TRUE(IsRightForEveryOp({x, {.dims = g.dims}}));
     }

@@ -1,7 +1,5 @@
 #include "tenfold/tensor.h"
 
-#include <sys/mman.h>
-
 #include "access.h"
 #include "tenfold/core/status.h"
 
@@ -10,8 +8,6 @@ namespace {
 
 using internal::Access;
 using internal::Stub;
-
-constexpr size_t kHugePage = 2 << 20;
 
 template <class Request = v1::ReduceRequest>
 Request RequestFor(const Tensor& input, const Reduction& reduction, const Operands& operands) {
@@ -92,12 +88,6 @@ absl::StatusOr<HostTensor> Tensor::Download(const CallOptions& options) const {
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
         absl::StrCat("this process has no room for ", ToString(host.type)));
-  }
-  // Faulting in small pages would take longer than the transfer.
-  void* pages = host.bytes.data();
-  size_t room = host.bytes.capacity();
-  if (std::align(kHugePage, kHugePage, pages, room) != nullptr) {
-    madvise(pages, room / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
   const auto append = [&](std::string_view chunk) {
     host.bytes += chunk;

@@ -76,6 +76,22 @@ HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, s
   return misfits == 0;
 }
 
+#if HWY_TARGET <= HWY_AVX2
+// These targets have an instruction for it. On the others, Highway loses infinities and NaN.
+bool WidenFloat16(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
+  const hn::ScalableTag<float> tag;
+  const auto* from = reinterpret_cast<const hwy::float16_t*>(bytes);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    Prefetch<kLanes * sizeof(Float16)>(from + i, ahead);
+    hn::StoreU(hn::PromoteTo(tag, hn::LoadU(hn::Rebind<hwy::float16_t, decltype(tag)>(), from + i)),
+               tag, reinterpret_cast<float*>(out) + i);
+  }
+  return Convert<Float16, float>(bytes + i * sizeof(Float16), count - i, ahead,
+                                 out + i * sizeof(float));
+}
+#endif
+
 template <class T, bool kWeights, bool kMask>
 HWY_INLINE bool WeighLoop(const T* weights, int64_t weights_ahead, const uint8_t* mask,
                           int64_t mask_ahead, int64_t count, T least, T* to) {
@@ -145,15 +161,19 @@ void ApplySigns(const std::byte* bytes, int64_t count, std::byte* out) {
 
 void StreamBytes(const std::byte* from, int64_t bytes, std::byte* to) {
   constexpr int64_t kLine = 64;
-  const hn::ScalableTag<uint64_t> tag;
+  [[maybe_unused]] const hn::ScalableTag<uint64_t> tag;
   constexpr int64_t kVectorBytes = kVectorLanes<uint64_t> * sizeof(uint64_t);
   const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
   const int64_t end = head + (bytes - head) / kLine * kLine;
   if (head > 0) std::memcpy(to, from, head);
   for (int64_t i = head; i < end; i += kVectorBytes) {
-    Vector<uint64_t> v;
-    std::memcpy(static_cast<void*>(&v), from + i, kVectorBytes);
-    hn::Stream(v, tag, reinterpret_cast<uint64_t*>(to + i));
+#if HWY_TARGET == HWY_SCALAR
+    std::memcpy(to + i, from + i, kVectorBytes);
+#else
+    const auto v =
+        hn::LoadU(hn::ScalableTag<uint8_t>(), reinterpret_cast<const uint8_t*>(from + i));
+    hn::Stream(hn::BitCast(tag, v), tag, reinterpret_cast<uint64_t*>(to + i));
+#endif
   }
   if (end < bytes) std::memcpy(to + end, from + end, bytes - end);
 }
@@ -187,6 +207,10 @@ Movers MakeMovers() {
   AddConverters<uint64_t>(movers, ElementTypes());
   movers.convert[static_cast<size_t>(DType::kBool)][static_cast<size_t>(DType::kBool)] =
       &Convert<Bool, Bool>;
+#if HWY_TARGET <= HWY_AVX2
+  movers.convert[static_cast<size_t>(DType::kFloat16)][static_cast<size_t>(DType::kFloat32)] =
+      &WidenFloat16;
+#endif
   return movers;
 }
 
