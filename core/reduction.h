@@ -32,6 +32,9 @@ struct Reduction {
   std::optional<DType> dtype = {};  // Each element is cast to this first.
   bool abs = false;
   std::optional<Piece> piece = {};
+  // For each op that takes this parameter and has none of its own. Some op must take it.
+  std::optional<double> correction = {};
+  std::optional<double> p = {};
 };
 
 // The optional tensors of a reduction. Each broadcasts against the input.

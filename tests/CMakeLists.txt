@@ -23,8 +23,11 @@ tenfold_test(core)
 tenfold_test(kernels)
 tenfold_test(service tenfold_rpc tenfold::client)
 
-add_test(NAME cli COMMAND /usr/bin/python3 -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
-set_tests_properties(cli PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# ./dev makes this environment.
+foreach(name cli python)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
 
 find_program(TENFOLD_NVCC nvcc PATHS /usr/local/cuda/bin)
 if(TENFOLD_NVCC)

@@ -58,23 +58,14 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
                       .keepdim = arguments.keepdim,
                       .abs = arguments.abs};
   const std::vector<std::string> names = absl::StrSplit(arguments.ops, ',');
-  bool corrected = false;
-  bool has_norm = false;
+
   for (const std::string& name : names) {
     // As in PyTorch, max and min of the whole tensor give no index.
     const bool whole = arguments.dims.empty() && (name == "max" || name == "min");
-    Op& op = reduction.ops.emplace_back(Op{whole ? "a" + name : name});
-    if (absl::StrContains(name, "var") || absl::StrContains(name, "std")) {
-      op.correction = arguments.correction;
-      corrected = true;
-    } else if (name == "norm") {
-      op.p = arguments.p;
-      has_norm = true;
-    }
+    reduction.ops.push_back({whole ? "a" + name : name});
   }
-  if (arguments.correction && !corrected)
-    return Invalid(Quote(arguments.ops), " takes no --correction");
-  if (arguments.p && !has_norm) return Invalid(Quote(arguments.ops), " takes no --p");
+  reduction.correction = arguments.correction;
+  reduction.p = arguments.p;
   if (!arguments.dtype.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, ParseDType(arguments.dtype));
   }

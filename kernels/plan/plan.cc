@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "tenfold/core/status.h"
+#include "tenfold/kernels/plan/op_table.h"
 
 namespace tenfold {
 namespace {
@@ -42,11 +43,29 @@ absl::Status Broadcast(const char* name, const std::optional<TensorRef>& tensor,
   return absl::OkStatus();
 }
 
+// Hands a parameter of the whole reduction to the ops that take it. If none does, all get it, so
+// that the recipe refuses it.
+void Share(std::optional<double> value, std::optional<double> Op::*parameter, OpTraits trait,
+           std::vector<Op>& ops) {
+  const auto takes = [trait](const Op& op) {
+    const OpInfo* info = FindOp(op.name);
+    return info != nullptr && info->Has(trait);
+  };
+  if (!value) return;
+  const bool taken = std::any_of(ops.begin(), ops.end(), takes);
+  for (Op& op : ops) {
+    if (!(op.*parameter) && (!taken || takes(op))) op.*parameter = value;
+  }
+}
+
 Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
   const DType input = inputs.input.dtype;
   const bool casts =
       reduction.dtype && (*reduction.dtype != input || !IsFloating(input) || inputs.minus);
-  return {.ops = reduction.ops,
+  std::vector<Op> ops = reduction.ops;
+  Share(reduction.correction, &Op::correction, kTakesCorrection, ops);
+  Share(reduction.p, &Op::p, kTakesP, ops);
+  return {.ops = std::move(ops),
           .input = input,
           .cast = casts ? reduction.dtype : std::nullopt,
           .abs = reduction.abs,

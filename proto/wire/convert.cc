@@ -27,6 +27,8 @@ absl::StatusOr<Reduction> Read(const v1::Reduction& message) {
   if (message.dtype() != v1::DTYPE_UNSPECIFIED) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, DTypeFromNumber(message.dtype()));
   }
+  if (message.has_correction()) reduction.correction = message.correction();
+  if (message.has_p()) reduction.p = message.p();
   if (message.has_piece()) {
     reduction.piece = Piece{Read(message.piece().whole_shape()), Read(message.piece().start())};
   }
@@ -44,6 +46,8 @@ void Write(const Reduction& reduction, v1::Reduction* message) {
   message->set_keepdim(reduction.keepdim);
   if (reduction.dtype) message->set_dtype(static_cast<v1::DType>(*reduction.dtype));
   message->set_abs(reduction.abs);
+  if (reduction.correction) message->set_correction(*reduction.correction);
+  if (reduction.p) message->set_p(*reduction.p);
   if (reduction.piece) {
     Write(reduction.piece->whole_shape, message->mutable_piece()->mutable_whole_shape());
     Write(reduction.piece->start, message->mutable_piece()->mutable_start());

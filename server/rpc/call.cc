@@ -5,6 +5,7 @@
 #include "tenfold/core/status.h"
 #include "tenfold/proto/wire/convert.h"
 #include "tenfold/server/engine/transfer.h"
+#include "tenfold/server/rpc/view.h"
 
 namespace tenfold::server {
 namespace {
@@ -114,9 +115,8 @@ absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) 
 
 absl::Status Call::Run(const v1::ViewRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor base, Find(request.handle()));
-  TENFOLD_ASSIGN_OR_RETURN(
-      const Tensor view,
-      ViewOf(base, {wire::Read(request.shape()), wire::Read(request.strides()), request.offset()}));
+  TENFOLD_ASSIGN_OR_RETURN(Layout layout, LayoutOf(request, base.layout));
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor view, ViewOf(base, std::move(layout)));
   Reply(view, reply);
   return absl::OkStatus();
 }

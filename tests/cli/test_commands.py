@@ -32,7 +32,7 @@ def test_results_print_or_go_to_a_file_each(tenfold):
     assert_array_equal(np.load("y.min.indices.npy"), [0, 1])
     assert "floating dtype" in tenfold("reduce mean x.npy", fails=True)
     assert "dim 2" in tenfold("reduce sum x.npy --dim 2", fails=True)
-    assert "--correction" in tenfold("reduce sum x.npy --correction 0", fails=True)
+    assert "takes no correction" in tenfold("reduce sum x.npy --correction 0", fails=True)
     assert "missing.npy" in tenfold("reduce sum missing.npy", fails=True)
 
 

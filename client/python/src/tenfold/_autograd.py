@@ -1,0 +1,77 @@
+"""Remembers which forward pass made a tensor, and runs the backward passes that lead from it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from . import _proto as pb
+from ._connection import Handle
+from ._errors import invalid, not_ready
+from ._query import Operand, Query
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+
+class Origin(NamedTuple):
+    """Result `place` of the `results` of a kept forward pass, whose input came from `parent`."""
+
+    kept: Handle
+    place: int
+    results: int
+    parent: "Origin | None"
+
+
+def refuse_tracked_operands(query: Query) -> None:
+    for role, operand in query.operands.items():
+        if getattr(operand, "requires_grad", False):
+            raise invalid(f"no gradient flows to {role}, which requires one; pass its .detach()")
+
+
+def record(source: "Tensor", kept: Handle | None, results: Sequence["Tensor"]) -> None:
+    parent = source._origin
+    for place, result in enumerate(results):
+        if kept is not None and "float" in result.dtype:
+            result._origin, result.requires_grad = Origin(kept, place, len(results), parent), True
+        elif result._origin is not None:  # An `out` that held an earlier result.
+            result._origin, result.requires_grad = None, False
+
+
+def backward(
+    results: Sequence["Tensor"],
+    grads: "Sequence[Operand | None] | None" = None,
+    *,
+    timeout: float | None = None,
+) -> "Tensor":
+    """The sum of the gradients through several results of one reduction, in one pass.
+
+    A missing gradient is ones. A reduction of a result is followed back to the first input.
+    """
+    grads = [None] * len(results) if grads is None else grads
+    origins = [result._origin for result in results if result._origin is not None]
+    if len(origins) < len(results):
+        raise not_ready(
+            "this tensor is not a floating result of a reduction that keeps its forward pass; "
+            "call requires_grad_() on the very tensor or view that you reduce"
+        )
+    places = {origin.place for origin in origins}
+    passes = {origin.kept for origin in origins}
+    if len(passes) != 1 or not len(places) == len(grads) == len(results):
+        raise invalid("backward takes different results of one reduction, and a gradient for each")
+    first, origin = results[0], origins[0]
+    alive: list[object] = []
+    handles = {}
+    for result, (_, place, _, _), grad in zip(results, origins, grads, strict=True):
+        if grad is None and origin.results > 1:
+            grad = first.client.upload(np.float32(1), device=first.device).expand(result.shape)
+        if grad is not None:
+            handles[place] = first._handle_of(grad, alive)
+    while True:
+        listed = [handles.get(place, "") for place in range(origin.results)] if handles else []
+        request = pb.ReduceBackwardRequest(kept=origin.kept.text, gradients=listed)
+        gradient: Tensor = first._send("ReduceBackward", request, 1, timeout)[0]
+        if origin.parent is None:
+            return gradient
+        origin = origin.parent
+        handles = {origin.place: gradient.handle}

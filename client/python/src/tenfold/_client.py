@@ -1,0 +1,216 @@
+import os
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, NamedTuple, NoReturn, Self
+
+import grpc
+from numpy.typing import ArrayLike
+
+from . import _arrays, _transfer
+from . import _proto as pb
+from ._arguments import integers, text
+from ._arrays import DType
+from ._batch import Batch, Pending
+from ._connection import Connection
+from ._errors import Error, invalid
+from ._local import LocalServer
+from ._query import Operand, by_op, op_names
+from ._tensor import Tensor, downloaded
+from ._transfer import Progress
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+
+class TensorType(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+
+
+class ServerInfo(NamedTuple):
+    version: str
+    devices: list[str]
+    simd: str
+    threads: int
+    memory_used: int
+    memory_limit: int
+    handles: int
+
+
+def _place(spec: "pb.NewTensor", device: object, name: str | None, replace: bool) -> None:
+    if name == "":
+        raise invalid("a name is not empty; pass None for none")
+    spec.device = "" if device is None else text("device", str(device))
+    spec.name = "" if name is None else text("a name", name)
+    spec.replace = bool(replace)
+
+
+class Client:
+    """A connection to a server, from `connect` or `local`. Thread-safe.
+
+    Closing it frees its tensors, apart from named ones. It closes itself when it and all its
+    tensors have been dropped, and when the program ends.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    @property
+    def address(self) -> str:
+        return self._connection.address
+
+    def upload(
+        self,
+        array: ArrayLike,
+        device: str | None = None,
+        name: str | None = None,
+        *,
+        replace: bool = False,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Tensor:
+        """Copies a NumPy array or a PyTorch tensor to the server, a chunk at a time.
+
+        A name keeps the tensor there until `remove`; `replace` takes the name over from another.
+        `progress` is True, or a function of the bytes done and in all.
+        """
+        spec, ordered = _arrays.describe(_arrays.as_array(array))
+        _place(spec, device, name, replace)
+        return Tensor(self, _transfer.upload(self._connection, spec, ordered, progress, timeout))
+
+    def zeros(
+        self,
+        shape: int | Sequence[int],
+        dtype: DType = "float32",
+        device: str | None = None,
+        name: str | None = None,
+        *,
+        replace: bool = False,
+    ) -> Tensor:
+        kind = pb.TensorType(dtype=_arrays.dtype_number(dtype), shape=integers("shape", shape))
+        spec = pb.NewTensor(type=kind)
+        _place(spec, device, name, replace)
+        return Tensor(self, self._connection.call("Create", pb.CreateRequest(tensor=spec), None))
+
+    def get(self, name: str) -> Tensor:
+        """The tensor of that name. Dropping it does not remove the name."""
+        request = pb.GetRequest(name=text("a name", name))
+        return Tensor(self, self._connection.call("Get", request, None))
+
+    def remove(self, name: str) -> None:
+        """Removes a name. Tensors that came from it stay valid."""
+        self._connection.call("Remove", pb.RemoveRequest(name=text("a name", name)), None)
+
+    def names(self) -> dict[str, TensorType]:
+        reply = self._connection.call("List", pb.ListRequest(), None)
+        return {
+            e.name: TensorType(
+                tuple(e.tensor.type.shape),
+                _arrays.DTYPE_NAMES[e.tensor.type.dtype],
+                e.tensor.device,
+            )
+            for e in reply.entries
+        }
+
+    def merge(self, states: Sequence[Operand], *, timeout: float | None = None) -> Tensor:
+        """Joins states from `Tensor.state`, or their downloaded arrays, into one."""
+        state: Tensor = self._adopt(self._merge(states, timeout))[0]
+        return state
+
+    def finish(
+        self, states: Sequence[Operand], *, fetch: bool = False, timeout: float | None = None
+    ) -> dict[str, Any]:
+        """Joins states into the results of their ops, as `Tensor.reduce` gives them."""
+        reply = self._merge(states, timeout, finish=True, fetch=fetch)
+        results = self._adopt(reply)
+        return by_op(op_names(reply), downloaded(results, timeout) if fetch else results)
+
+    def batch(self, *, timeout: float | None = None) -> Batch:
+        self._connection.check_usable()
+        return Batch(self, timeout)
+
+    def info(self) -> ServerInfo:
+        reply = self._connection.call("GetServerInfo", pb.GetServerInfoRequest(), None)
+        info = ServerInfo(*(getattr(reply, field) for field in ServerInfo._fields))
+        return info._replace(devices=list(info.devices))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self._connection.close_soon()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Client cannot be copied or pickled; connect to its .address")
+
+    def __repr__(self) -> str:
+        return f"Client({self.address!r})"
+
+    def _merge(self, states: Sequence[Operand], timeout: float | None, **flags: Any) -> Any:
+        alive: list[object] = []
+        handles = [self._handle_of(state, None, alive) for state in states]
+        return self._connection.call("Merge", pb.MergeRequest(states=handles, **flags), timeout)
+
+    def _handle_of(self, operand: Any, device: str | None, alive: list[object]) -> str:
+        if isinstance(operand, Pending):
+            operand = operand.result()
+        tensor = operand if isinstance(operand, Tensor) else self.upload(operand, device)
+        alive.append(tensor)
+        return tensor.handle
+
+    def _adopt(self, reply: "pb.Results") -> list[Any]:
+        """A Tensor for each handle, and an array for each result that came inline."""
+        return [
+            Tensor(self, r.tensor) if r.tensor.handle else _arrays.from_bytes(r.tensor.type, r.data)
+            for r in reply.results
+        ]
+
+
+def connect(
+    address: str | None = None,
+    token: str | None = None,
+    *,
+    timeout: float | None = None,
+    connect_timeout: float = 2,
+) -> Client:
+    """Connects to HOST:PORT or unix:PATH; by default to $TENFOLD_SERVER, else 127.0.0.1:50051.
+
+    `timeout` is for each call that has none of its own. Both timeouts are in seconds.
+    """
+    address = text("the address", address or os.environ.get("TENFOLD_SERVER") or DEFAULT_ADDRESS)
+    client = Client(Connection(address, token, timeout, None))
+    try:
+        request = pb.GetServerInfoRequest()
+        client._connection.call("GetServerInfo", request, connect_timeout, wait_for_ready=True)
+    except Error as error:
+        client.close()
+        if error.code != grpc.StatusCode.DEADLINE_EXCEEDED:
+            raise
+        raise Error(grpc.StatusCode.UNAVAILABLE, f"no server answers at {address!r}") from None
+    return client
+
+
+def local(
+    *,
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    program: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+) -> Client:
+    """Starts a private server, which ends with the client.
+
+    The server is `program`, else $TENFOLD_SERVER_PROGRAM, else tenfold-server on PATH.
+    """
+    program = program or os.environ.get("TENFOLD_SERVER_PROGRAM") or "tenfold-server"
+    settings = {"threads": threads, "memory-limit": memory_limit}
+    flags = [f"--{flag}={value}" for flag, value in settings.items() if value is not None]
+    server = LocalServer(program, flags)
+    return Client(Connection(server.address, None, timeout, server))

@@ -1,0 +1,24 @@
+import grpc
+
+
+class Error(Exception):
+    """A failed call. `code` gives the kind of failure, and `message` its cause."""
+
+    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return f"{self.code.name}: {self.message}"
+
+
+Error.__module__ = "tenfold"
+
+
+def invalid(message: str) -> Error:
+    return Error(grpc.StatusCode.INVALID_ARGUMENT, message)
+
+
+def not_ready(message: str) -> Error:
+    return Error(grpc.StatusCode.FAILED_PRECONDITION, message)

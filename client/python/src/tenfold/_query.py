@@ -1,0 +1,170 @@
+"""What a call of a reduction method asks for, and the shape of its answer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypedDict, TypeVar
+
+from numpy.typing import ArrayLike
+
+from . import _proto as pb
+from ._arguments import integers, real, text
+from ._arrays import DType, dtype_number
+from ._errors import invalid
+
+if TYPE_CHECKING:
+    from ._remote import Remote
+
+T = TypeVar("T")
+Dim: TypeAlias = int | Sequence[int] | None
+# A tensor on the server, or an array to upload for the call.
+Operand: TypeAlias = "Remote[Any, Any] | ArrayLike"
+OPERANDS = ("where", "weights", "minus")
+
+
+class Op(NamedTuple):
+    """An op with parameters of its own, for a list in which two ops need different ones."""
+
+    name: str
+    correction: float | None = None
+    p: float | None = None
+
+
+Ops: TypeAlias = str | Op | Sequence[str | Op]
+
+
+class Piece(NamedTuple):
+    """The place of a tensor in a larger one, through which its indices then count."""
+
+    whole_shape: Sequence[int]
+    start: Sequence[int]
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every reduction takes, besides `fetch`."""
+
+    dtype: DType
+    where: "Operand | None"
+    weights: "Operand | None"
+    minus: "Operand | None"
+    abs: bool
+    piece: Piece | None
+    out: "Remote[Any, Any] | Sequence[Remote[Any, Any]] | None"
+    timeout: float | None
+
+
+class Parameters(Options, total=False):
+    """In a list of ops, each of these goes to the ops that take it."""
+
+    correction: float | None
+    p: float | None
+
+
+_KEYWORDS = {"fetch", *Options.__optional_keys__}
+_PARAMETERS = Op._fields[1:]
+
+
+class Indexed(NamedTuple, Generic[T]):
+    values: T
+    indices: T
+
+
+class MinMax(NamedTuple, Generic[T]):
+    min: T
+    max: T
+
+
+class VarMean(NamedTuple, Generic[T]):
+    var: T
+    mean: T
+
+
+class StdMean(NamedTuple, Generic[T]):
+    std: T
+    mean: T
+
+
+# The ops with two results.
+_PAIRS: dict[str, Any] = {
+    "max": Indexed,
+    "min": Indexed,
+    "aminmax": MinMax,
+    "var_mean": VarMean,
+    "std_mean": StdMean,
+}
+
+
+def by_op(names: Iterable[str], results: Iterable[T]) -> dict[str, Any]:
+    """Groups results by op. The second op of one name is "norm_2", and so on."""
+    grouped: dict[str, Any] = {}
+    rest = iter(results)
+    for name in names:
+        key, count = name, 1
+        while key in grouped:
+            count += 1
+            key = f"{name}_{count}"
+        grouped[key] = _PAIRS[name](next(rest), next(rest)) if name in _PAIRS else next(rest)
+    return grouped
+
+
+def op_names(reply: "pb.Results") -> list[str]:
+    """The ops behind a reply, whose results are named like "var" or "max.indices"."""
+    names = [result.name.partition(".") for result in reply.results]
+    return [op for op, _, part in names if not part or part == _PAIRS[op]._fields[0]]
+
+
+@dataclass(slots=True)
+class Query:
+    names: list[str]
+    reduction: "pb.Reduction"
+    operands: dict[str, Any]
+    out: Sequence[Any]
+    fetch: bool
+    timeout: float | None
+
+    @property
+    def result_count(self) -> int:
+        return sum(2 if name in _PAIRS else 1 for name in self.names)
+
+
+def _set_parameters(message: object, values: Iterable[tuple[str, object]]) -> None:
+    for name, value in values:
+        if value is not None:
+            setattr(message, name, real(name, value))
+
+
+def make_query(ops: Ops, dim: Dim, keepdim: bool, options: dict[str, Any]) -> Query:
+    reduction = pb.Reduction(keepdim=bool(keepdim))
+    for op in [ops] if isinstance(ops, str | Op) else ops:
+        if isinstance(op, Op):
+            added = reduction.ops.add(name=text("an op", op.name))
+            _set_parameters(added, zip(_PARAMETERS, op[1:], strict=True))
+        else:
+            reduction.ops.add(name=text("an op", op))
+    if dim is not None:
+        reduction.dims.extend(integers("dim", dim))
+        if not reduction.dims:
+            raise invalid(
+                "dim=() means every dim to PyTorch and no dim to NumPy; pass None for every dim"
+            )
+    names = [op.name for op in reduction.ops]
+    query = Query(names, reduction, {}, (), bool(options.get("fetch")), options.get("timeout"))
+    for name, value in options.items():
+        if name in _PARAMETERS:
+            _set_parameters(reduction, [(name, value)])
+        elif name not in _KEYWORDS:
+            raise TypeError(f"{', '.join(names)} got an unexpected keyword argument {name!r}")
+        elif value is None:
+            pass
+        elif name in OPERANDS:
+            query.operands[name] = value
+        elif name == "out":
+            query.out = value if isinstance(value, list | tuple) else [value]
+        elif name == "dtype":
+            reduction.dtype = dtype_number(value)
+        elif name == "abs":
+            reduction.abs = bool(value)
+        elif name == "piece":
+            reduction.piece.SetInParent()
+            reduction.piece.whole_shape.extend(integers("piece", value[0]))
+            reduction.piece.start.extend(integers("piece", value[1]))
+    return query

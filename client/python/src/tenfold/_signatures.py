@@ -1,0 +1,59 @@
+"""The signatures of the reduction methods, for type checkers.
+
+R is what a method returns, and F what it returns with fetch=True.
+"""
+
+from typing import Literal, Protocol, TypeVar, Unpack, overload
+
+from ._query import Dim, Indexed, Options
+
+R = TypeVar("R", covariant=True)
+F = TypeVar("F", covariant=True)
+No = Literal[False]
+Yes = Literal[True]
+
+
+# fmt: off
+class Plain(Protocol[R, F]):
+    @overload
+    def __call__(self, dim: Dim = None, keepdim: bool = False, *,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, dim: Dim = None, keepdim: bool = False, *,
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class Spread(Protocol[R, F]):
+    @overload
+    def __call__(self, dim: Dim = None, unbiased: bool | None = None, keepdim: bool = False, *,
+                 correction: float | None = None,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, dim: Dim = None, unbiased: bool | None = None, keepdim: bool = False, *,
+                 correction: float | None = None,
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class Norm(Protocol[R, F]):
+    @overload
+    def __call__(self, p: float | Literal["fro"] | None = 2, dim: Dim = None, keepdim: bool = False,
+                 *, fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, p: float | Literal["fro"] | None = 2, dim: Dim = None, keepdim: bool = False,
+                 *, fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class IndexedAlongDim(Protocol[R, F]):
+    @overload
+    def __call__(self, dim: None = None, keepdim: bool = False, *,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, dim: None = None, keepdim: bool = False, *,
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+    @overload
+    def __call__(self, dim: int | tuple[int, ...] | list[int], keepdim: bool = False, *,
+                 fetch: No = False, **options: Unpack[Options]) -> Indexed[R]: ...
+    @overload
+    def __call__(self, dim: int | tuple[int, ...] | list[int], keepdim: bool = False, *,
+                 fetch: Yes, **options: Unpack[Options]) -> Indexed[F]: ...
+# fmt: on

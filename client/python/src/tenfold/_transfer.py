@@ -1,0 +1,93 @@
+"""Uploads and downloads, a chunk at a time."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from . import _arrays
+from . import _proto as pb
+from ._arrays import Array
+from ._connection import Connection
+from ._errors import Error
+
+# Takes the bytes done and the bytes in all. True prints them on standard error.
+Progress: TypeAlias = Callable[[int, int], object] | bool
+
+
+def _print_progress(done: int, total: int) -> None:
+    line = f"\r{done / 2**20:,.0f} of {total / 2**20:,.0f} MiB ({done / max(total, 1):.0%})"
+    print(line, end="\n" if done == total else "", file=sys.stderr, flush=True)
+
+
+def _reporter(progress: Progress) -> Callable[[int, int], object]:
+    if callable(progress):
+        return progress
+    return _print_progress if progress else lambda done, total: None
+
+
+def _data_message(chunk: memoryview) -> bytes:
+    """An UploadRequest of only data, with one copy where protobuf would make three."""
+    size = len(chunk)
+    # Field 2, and its length as a varint of three bytes, which holds up to 2 MiB.
+    return bytes((0x12, size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14)) + chunk
+
+
+def create_request(spec: "pb.NewTensor", array: Array) -> "pb.CreateRequest":
+    return pb.CreateRequest(tensor=spec, data=b"".join(map(bytes, _arrays.chunks(array))))
+
+
+def upload(
+    connection: Connection,
+    spec: "pb.NewTensor",
+    array: Array,
+    progress: Progress,
+    timeout: float | None,
+) -> "pb.TensorInfo":
+    info: pb.TensorInfo
+    if array.nbytes <= _arrays.CHUNK_BYTES and not progress:
+        info = connection.call("Create", create_request(spec, array), timeout)
+        return info
+    report = _reporter(progress)
+    failures: list[BaseException] = []
+
+    # gRPC runs this on a thread of its own, and would only log what it raises. Stopping short
+    # makes the server refuse the upload, since progress is reported before a chunk is sent.
+    def messages() -> Iterator[bytes]:
+        try:
+            yield pb.UploadRequest(tensor=spec).SerializeToString()
+            done = 0
+            for chunk in _arrays.chunks(array):
+                report(done, array.nbytes)
+                yield _data_message(chunk)
+                done += len(chunk)
+        except BaseException as failure:
+            failures.append(failure)
+
+    try:
+        info = connection.send("Upload", messages(), timeout)
+    except Error as error:
+        raise (failures[0] if failures else error) from None
+    try:
+        report(array.nbytes, array.nbytes)
+    except BaseException:
+        connection.drop(info.handle)
+        raise
+    return info
+
+
+def download(
+    connection: Connection, handle: str, progress: Progress, timeout: float | None
+) -> Array:
+    report = _reporter(progress)
+    replies = connection.stream("Download", pb.DownloadRequest(handle=handle), timeout)
+    done = 0
+    with contextlib.closing(replies):
+        for reply in replies:
+            if reply.HasField("type"):
+                array, space = _arrays.empty(reply.type)
+            data = reply.data
+            space[done : done + len(data)] = data
+            done += len(data)
+            report(done, len(space))
+    return array

@@ -1,0 +1,134 @@
+import pickle
+
+import numpy as np
+import pytest
+import tenfold
+from helpers import refused
+from numpy.testing import assert_allclose, assert_array_equal
+from tenfold import _proto
+
+A = np.random.default_rng(2).standard_normal((4, 3, 5))
+
+
+@pytest.fixture
+def x(client):
+    return client.upload(A)
+
+
+def test_every_op_of_the_server_is_a_method(client, x):
+    ops = client._connection.call("GetServerInfo", _proto.GetServerInfoRequest(), None).ops
+    assert len(ops) >= 28
+    for op in ops:
+        direct, listed = getattr(x, op)(dim=1), x.reduce([op], dim=1, fetch=True)[op]
+        assert_array_equal(np.asarray(direct), np.asarray(listed))
+
+
+def test_methods_take_pytorchs_arguments(x):
+    assert_allclose(x.var(dim=(0, 2), keepdim=True), A.var((0, 2), ddof=1, keepdims=True))
+    assert_allclose(x.std(1, False, True), A.std(1, keepdims=True))
+    assert_allclose(x.var(False), A.var())
+    assert_allclose(x.var_mean(np.int64(-1), correction=2).var, A.var(-1, ddof=2))
+    assert_allclose(x.norm(1, [1]), np.abs(A).sum(1))
+    assert_allclose(x.norm("fro"), np.sqrt((A * A).sum()))
+    assert x.max() == A.max() and x.aminmax().min == A.min()
+    values, indices = x.min(dim=1)
+    assert_array_equal(values, A.min(1))
+    assert_array_equal(indices, A.argmin(1))
+
+
+def test_a_list_of_ops_shares_its_parameters(x):
+    found = x.reduce(["mean", "var", "max", "norm", tenfold.Op("norm", p=1)], 0, correction=0)
+    assert list(found) == ["mean", "var", "max", "norm", "norm_2"]
+    assert_allclose(found["var"], A.var(0))
+    assert_array_equal(found["max"].indices, A.argmax(0))
+    assert_allclose(found["norm_2"], np.abs(A).sum(0))
+
+
+def test_operands_may_be_tensors_arrays_or_numbers(client, x):
+    weights, mask = np.arange(1.0, 6.0), A > -0.5
+    found = x.mean(dim=2, where=client.upload(mask), weights=weights, minus=0.25, abs=True)
+    assert_allclose(found, np.average(np.abs(A - 0.25), 2, weights * mask))
+
+
+def test_fetch_gives_arrays_of_any_size(client, x):
+    small = x.sum(dim=0, dtype="float32", fetch=True)
+    assert isinstance(small, np.ndarray) and small.dtype == np.float32 and small.flags.writeable
+    large = client.upload(np.float64(2)).expand(3, 1 << 19).max(dim=0, fetch=True)
+    assert_array_equal(large.values, np.full(1 << 19, 2.0))
+    assert x[:0].sum(dim=1, fetch=True).shape == (0, 5)
+
+
+def test_out_changes_only_its_view(client, x):
+    table = client.zeros((3, 4), "float64")
+    column = table[:, 1]
+    assert x.sum(dim=(0, 2), out=column) is column
+    assert_allclose(table, np.outer(A.sum((0, 2)), [0, 1, 0, 0]))
+
+
+KEYS = np.s_[1], np.s_[::2, 1], np.s_[..., -2:], np.s_[None, 1:9, ..., None, 0], np.s_[3:1], ()
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_indexing_is_numpys(x, key):
+    assert x[key].shape == A[key].shape
+    assert_array_equal(x[key], A[key])
+
+
+def test_other_views(x):
+    assert_array_equal(x.permute(2, 0, 1), A.transpose(2, 0, 1))
+    assert_array_equal(x.expand((2, -1, 3, 5)), [A, A])
+    assert_array_equal(x.reshape(-1, 5), A.reshape(-1, 5))
+    assert_array_equal(x[1].as_strided([2], [6]), [A[1, 0, 0], A[1, 1, 1]])
+    assert [row.shape for row in x] == [(3, 5)] * 4
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda x: x.sum(dim=()), "pass None"),
+        (lambda x: x.sum(dim=3), "out of range"),
+        (lambda x: x.sum(dim=1.0), "dim takes"),
+        (lambda x: x.sum(True), "dim takes"),
+        (lambda x: x.sum(dim=2**70), "dim takes"),
+        (lambda x: x.sum(dtype="complex64"), "complex64"),
+        (lambda x: x.sum(correction=0), "takes no correction"),
+        (lambda x: x.sum(out=np.zeros(())), "on the server"),
+        (lambda x: x.var(unbiased=True, correction=1), "not both"),
+        (lambda x: x.norm("nuc"), "takes a number"),
+        (lambda x: x.reduce(["medium"]), "unknown op"),
+        (lambda x: x[4], "out of range"),
+        (lambda x: x[0, 0, 0, 0], "too many"),
+        (lambda x: x[..., 0, ...], "one ellipsis"),
+        (lambda x: x[::-1], "positive"),
+        (lambda x: x[A > 0], "where="),
+        (lambda x: x[True], "integers"),
+        (lambda x: x[(None,) * 30], "32"),
+        (lambda x: float(x), "single number"),
+        (lambda x: x.client.get("\udc80"), "Unicode"),
+    ],
+)
+def test_bad_arguments_name_their_cause(x, call, cause):
+    with refused(cause):
+        call(x)
+
+
+def test_a_misspelt_keyword_is_not_ignored(x):
+    with pytest.raises(TypeError, match="axis"):
+        x.sum(axis=0)
+
+
+def test_repr_shows_small_tensors(client):
+    x = client.upload([1, 2])
+    assert repr(x) == "Tensor([1, 2], shape=(2,), dtype=int64, device=cpu)"
+    assert repr(x.expand(99, 2)) == "Tensor(shape=(99, 2), dtype=int64, device=cpu)"
+    assert f"{x.sum():.1f}" == "3.0"
+    x.release()
+    assert "<NOT_FOUND>" in repr(x)
+
+
+def test_errors_cross_processes_and_tensors_do_not(x):
+    with pytest.raises(tenfold.Error) as caught:
+        x.sum(9)
+    assert pickle.loads(pickle.dumps(caught.value)).code == caught.value.code
+    with pytest.raises(TypeError, match="by name"):
+        pickle.dumps(x)
