@@ -21,7 +21,7 @@ __all__ = ["Reduce", "ReduceBackward", "Remote", "remote"]
 
 
 class Reduce(torch.autograd.Function):
-    """Uploads its input and reduces it. The server keeps the input for as long as the graph."""
+    """Uploads its input and reduces it. The server keeps the input for as long as PyTorch does."""
 
     @staticmethod
     def forward(
@@ -37,10 +37,14 @@ class Reduce(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
+        (source,) = ctx.saved_tensors
         used = [result for result, grad in zip(ctx.results, grads, strict=True) if grad is not None]
         given = [grad for grad in grads if grad is not None]
-        (source,) = ctx.saved_tensors
+        
         gradient = ReduceBackward.apply(used, ctx.timeout, source, *given) if given else None
+        # A loss that is kept for a log must not keep its step's tensors on the server.
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            del ctx.results
         return gradient, None, None, None
 
 
