@@ -1,8 +1,7 @@
 """Trains a small classifier whose normalisation and loss run on a Tenfold server."""
 
-import torch
-
 import tenfold
+import torch
 from tenfold.torch import remote
 
 

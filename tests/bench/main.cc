@@ -11,6 +11,7 @@
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "tenfold/client.h"
 #include "tenfold/local_server.h"
@@ -26,6 +27,7 @@ ABSL_FLAG(
 ABSL_FLAG(int, fresh, 2, "Shapes to draw, besides the seven layouts");
 ABSL_FLAG(uint32_t, seed, 0, "Of those shapes; 0 draws one");
 ABSL_FLAG(std::vector<std::string>, only, {}, "Names of workloads to run; by default all");
+ABSL_FLAG(bool, print_layouts, false, "Print the float32 layouts as JSON, and time nothing");
 
 namespace tenfold::bench {
 namespace {
@@ -195,19 +197,28 @@ void MeasureWire(const Client& client) {
                gigabytes / median(5, [&] { resident.Download().value(); }));
 }
 
+void PrintLayouts(const std::vector<Geometry>& geometries) {
+  const auto format = [](std::string* out, const Geometry& g) {
+    absl::StrAppendFormat(out, R"(["%s", %s, %s, %s])", g.name, ToString(g.shape),
+                          ToString(g.order), ToString(g.dims));
+  };
+  absl::PrintF("[%s]\n", absl::StrJoin(geometries, ",\n", format));
+}
+
 void Run() {
-  const auto server =
-      LocalServer::Start(
-          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"))
-          .value();
-  const Client client(server->address());
-  const ServerInfo info = client.Info().value();
   const int64_t bytes = absl::GetFlag(FLAGS_mib) << 20;
   const uint32_t seed =
       absl::GetFlag(FLAGS_seed) != 0 ? absl::GetFlag(FLAGS_seed) : std::random_device()();
   const auto geometries = [&](DType dtype) {
     return Geometries(bytes / SizeOf(dtype), absl::GetFlag(FLAGS_fresh), seed);
   };
+  if (absl::GetFlag(FLAGS_print_layouts)) return PrintLayouts(geometries(DType::kFloat32));
+  const auto server =
+      LocalServer::Start(
+          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"))
+          .value();
+  const Client client(server->address());
+  const ServerInfo info = client.Info().value();
   // The smallest nchw and mid may be larger than `bytes`.
   const int64_t capacity = std::max<int64_t>(bytes, 2 << 20);
   Limit limit(info.threads, 3 * capacity);

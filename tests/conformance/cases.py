@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import torch
-
 import tenfold
+import torch
 
 
 @dataclass

@@ -4,11 +4,10 @@ import runpy
 from pathlib import Path
 
 import pytest
-import torch
-from torch.testing import assert_close
-
 import tenfold
+import torch
 from tenfold.torch import remote
+from torch.testing import assert_close
 
 DIFFERENTIABLE = """sum mean prod var std var_mean std_mean norm rms logsumexp amax amin aminmax max
     min nansum nanmean nanprod nanvar nanstd nanrms nanmax nanmin"""
@@ -51,7 +50,9 @@ def test_softmax_and_log_softmax_from_a_keepdim_sum(client, x, dim, dtype):
         (shifted - total.log(), x.log_softmax(dim)),
     ]:
         assert_close(found, expected)
-        assert_close(*(torch.autograd.grad(y, x, grad, retain_graph=True) for y in (found, expected)))
+        assert_close(
+            *(torch.autograd.grad(y, x, grad, retain_graph=True) for y in (found, expected))
+        )
 
 
 def test_a_second_derivative_is_an_error(client, x):
@@ -85,7 +86,11 @@ def test_torch_tensors_of_every_dtype_make_the_round_trip(client, name):
 def test_tensors_without_plain_elements_are_refused(client):
     dense = torch.eye(2)
     masked = torch.masked.masked_tensor(dense, dense > 0)
-    for tensor, cause in [(dense.to_sparse(), "sparse"), (dense.to("meta"), "meta"), (masked, "mask")]:
+    for tensor, cause in [
+        (dense.to_sparse(), "sparse"),
+        (dense.to("meta"), "meta"),
+        (masked, "mask"),
+    ]:
         with pytest.raises(tenfold.Error, match=cause):
             client.upload(tensor)
 

@@ -4,10 +4,9 @@ import warnings
 
 import numpy as np
 import pytest
+import tenfold
 from onnx.backend.test.case.node import collect_testcases
 from onnx.helper import get_attribute_value
-
-import tenfold
 
 # An op, and what ONNX does to its result.
 NODES = {

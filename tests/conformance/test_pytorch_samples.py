@@ -1,12 +1,11 @@
 """PyTorch's OpInfo samples and error inputs for reductions: values, shapes, dtypes, gradients."""
 
 import pytest
+import tenfold
 import torch
 from cases import Case, agrees, run
 from differences import DIFFERENCES
 from torch.testing._internal.common_methods_invocations import op_db
-
-import tenfold
 
 
 def vector_norm(x, ord=2, dim=None, keepdim=False):

@@ -40,7 +40,7 @@ class Reduce(torch.autograd.Function):
         (source,) = ctx.saved_tensors
         used = [result for result, grad in zip(ctx.results, grads, strict=True) if grad is not None]
         given = [grad for grad in grads if grad is not None]
-        
+
         gradient = ReduceBackward.apply(used, ctx.timeout, source, *given) if given else None
         # A loss that is kept for a log must not keep its step's tensors on the server.
         if not torch._C._autograd._get_current_graph_task_keep_graph():

@@ -1,0 +1,213 @@
+"""How each library runs a cell. `ways` gives one function per way worth trying; each returns a
+tuple of finished results."""
+
+import formulas
+import numpy as np
+
+
+class Library:
+    def fetch(self, result):
+        return np.asarray(result)
+
+
+class Tenfold(Library):
+    def __init__(self, device, threads):
+        import tenfold
+
+        self.client, self.device = tenfold.local(threads=threads), device
+
+    def place(self, array):
+        return self.client.upload(array, self.device)
+
+    def ways(self, cell, flat):
+        x = cell.stored(flat).permute(cell.order)
+        if cell.backward:
+            y = x.requires_grad_().reduce(cell.op, cell.dims)[cell.op]
+            grad = self.place(np.ones(cell.result_shape, np.float32))
+            return [lambda: (y.backward(grad),)]
+        if cell.op == "four":
+            return [lambda: tuple(x.reduce(["mean", "var", "amin", "amax"], cell.dims).values())]
+        return [lambda: (getattr(x, cell.op)(dim=cell.dims),)]
+
+
+class PyTorch(Library):
+    def __init__(self, device, threads):
+        import torch
+
+        torch.set_num_threads(threads)
+        self.torch, self.device = torch, device
+
+    def place(self, array):
+        return self.torch.from_numpy(array).to(self.device, copy=True)
+
+    def fetch(self, result):
+        return result.cpu().numpy()
+
+    def forwards(self, op, x, dims):
+        torch = self.torch
+
+        def prod():
+            y = x
+            for dim in reversed(dims):
+                y = y.prod(dim)
+            return (y,)
+
+        def four(extremes):
+            return *torch.var_mean(x, dims)[::-1], *extremes
+
+        if op == "four":
+            fused = [lambda: four(x.aminmax(dim=dims[0] if x.ndim > 1 else None))]
+            return [lambda: four((x.amin(dims), x.amax(dims)))] + fused * (len(dims) == 1)
+        special = {
+            "prod": prod,
+            "argmax": lambda: (torch.argmax(*formulas.flattened(torch, x, dims)),),
+            "norm": lambda: (torch.linalg.vector_norm(x, dim=dims),),
+        }
+        return [special.get(op, lambda: (getattr(x, op)(dim=dims),))]
+
+    def ways(self, cell, flat):
+        x = cell.stored(flat).permute(cell.order).requires_grad_(cell.backward)
+        ways = self.forwards(cell.op, x, cell.dims)
+        if cell.backward:
+            (y,) = ways[0]()
+            grad = self.torch.ones_like(y)
+
+            def backward():
+                (gradient,) = self.torch.autograd.grad(y, x, grad, retain_graph=True)
+                return (gradient.contiguous() if 0 in gradient.stride() else gradient,)
+
+            ways = [backward]
+        if self.device == "cpu":
+            return ways
+        return [lambda way=way: (way(), self.torch.cuda.synchronize())[0] for way in ways]
+
+
+class NumPy(Library):
+    def __init__(self, device, threads):
+        self.xp = np
+
+    def place(self, array):
+        return self.xp.asarray(array)
+
+    def ways(self, cell, flat):
+        xp, x = self.xp, cell.stored(flat).transpose(cell.order)
+        if not cell.backward:
+            return [lambda: formulas.forward(xp, cell.op, x, cell.dims)]
+        saved = formulas.saved_for_backward(xp, cell.op, x, cell.dims)
+        grad = xp.ones(cell.result_shape, np.float32)
+        return [lambda: (formulas.backward(xp, cell.op, x, cell.dims, saved, grad),)]
+
+
+class CuPy(NumPy):
+    def __init__(self, device, threads):
+        import cupy
+
+        self.xp = cupy
+
+    def fetch(self, result):
+        return result.get()
+
+    def ways(self, cell, flat):
+        wait = self.xp.cuda.runtime.deviceSynchronize
+        return [lambda way=way: (way(), wait())[0] for way in super().ways(cell, flat)]
+
+
+class Jax(Library):
+    def __init__(self, device, threads):
+        import jax
+
+        self.jax, self.device = jax, jax.devices(device.partition(":")[0])[0]
+
+    def place(self, array):
+        return self.jax.device_put(array, self.device)
+
+    def ways(self, cell, flat):
+        jax, xp, stored = self.jax, self.jax.numpy, cell.stored(flat)
+
+        def compiled(function, *arguments):
+            jitted = jax.jit(function)
+            return lambda: jax.block_until_ready(jitted(*arguments))
+
+        def forward(x):
+            return formulas.forward(xp, cell.op, x, cell.dims)
+
+        if not cell.backward:
+            return [compiled(lambda x: forward(x.transpose(cell.order)), stored)]
+
+        def by_hand(x, *others):
+            return (formulas.backward(xp, cell.op, x.transpose(cell.order), cell.dims, *others),)
+
+        x, grad = stored.transpose(cell.order), self.place(np.ones(cell.result_shape, np.float32))
+        ways = [
+            compiled(by_hand, stored, formulas.saved_for_backward(xp, cell.op, x, cell.dims), grad)
+        ]
+        # Its own gradient of prod unrolls a tree, which takes minutes to compile.
+        if cell.op != "prod":
+            ways.append(compiled(lambda pull, g: pull((g,)), jax.vjp(forward, x)[1], grad))
+        return ways
+
+
+class OnnxRuntime(Library):
+    VARIANCE = """mean = ReduceMean(x, axes) centered = Sub(x, mean)
+        squares = ReduceSumSquare<keepdims=0>(centered, axes) var = Div(squares, divisor)"""
+    GRAPHS = {
+        "sum": ("y", "y = ReduceSum<keepdims=0>(x, axes)"),
+        "prod": ("y", "y = ReduceProd<keepdims=0>(x, axes)"),
+        "amax": ("y", "y = ReduceMax<keepdims=0>(x, axes)"),
+        "argmax": ("y", "y = ArgMax<keepdims=0, axis={axis}>(x)"),
+        "var": ("var", VARIANCE),
+        "norm": ("y", "y = ReduceL2<keepdims=0>(x, axes)"),
+        "logsumexp": ("y", "y = ReduceLogSumExp<keepdims=0>(x, axes)"),
+        "nanmean": (
+            "y",
+            """nan = IsNaN(x) kept = Where(nan, zero, x) sum = ReduceSum<keepdims=0>(kept, axes)
+            real = Not(nan) ones = Cast<to=1>(real) n = ReduceSum<keepdims=0>(ones, axes)
+            y = Div(sum, n)""",
+        ),
+        "four": (
+            "y var low high",
+            VARIANCE
+            + """ y = Squeeze(mean, axes) low = ReduceMin<keepdims=0>(x, axes)
+            high = ReduceMax<keepdims=0>(x, axes)""",
+        ),
+    }
+
+    def __init__(self, device, threads):
+        self.threads = threads
+
+    def place(self, array):
+        return array
+
+    def ways(self, cell, flat):
+        import onnx.parser
+        import onnxruntime
+
+        x, dims = cell.stored(flat), list(cell.dims)
+        several = cell.op == "argmax" and len(dims) > 1
+        # It has neither gradients nor strided views.
+        if cell.backward or list(cell.order) != sorted(cell.order) or several:
+            return []
+        if cell.op not in self.GRAPHS:
+            return []
+        names, body = self.GRAPHS[cell.op]
+        kind = "int64" if cell.op == "argmax" else "float"
+        outputs = ", ".join(f"{kind}[] {name}" for name in names.split())
+        divisor = float(np.prod([x.shape[d] for d in dims]) - 1)
+        model = onnx.parser.parse_model(f"""<ir_version: 9, opset_import: ["": 18]>
+            cell (float{list(x.shape)} x) => ({outputs}) {{
+                axes = Constant<value_ints={dims}>() zero = Constant<value_float=0.0>()
+                divisor = Constant<value_float={divisor}>() {body.format(axis=dims[0])} }}""")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = self.threads, 3
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+        return [lambda: tuple(session.run(None, {"x": x}))]
+
+
+LIBRARIES = {
+    "Tenfold": Tenfold,
+    "PyTorch": PyTorch,
+    "JAX": Jax,
+    "NumPy": NumPy,
+    "ONNX Runtime": OnnxRuntime,
+    "CuPy": CuPy,
+}

@@ -1,0 +1,65 @@
+"""Tables and a chart from {cell: {library: seconds}}."""
+
+from statistics import geometric_mean
+
+
+def best_peer(times):
+    return min((name for name in times if name != "Tenfold"), key=times.get)
+
+
+def speedup(times, peer=None):
+    return times[peer or best_peer(times)] / times["Tenfold"]
+
+
+def table(results):
+    layouts = list(dict.fromkeys(cell.layout for cell in results))
+    rows = {}
+    for cell, times in results.items():
+        entry = f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {best_peer(times)[0]}"
+        rows.setdefault(cell.workload, []).append(entry)
+    lines = [["", *layouts], ["---"] * (len(layouts) + 1), *([k, *v] for k, v in rows.items())]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def print_report(results):
+    print("Worst cells:")
+    for cell in sorted(results, key=lambda cell: speedup(results[cell]))[:10]:
+        times = ", ".join(f"{name} {1e3 * t:.3g}" for name, t in results[cell].items())
+        print(f"  {speedup(results[cell]):.2f}x  {cell.workload} on {cell.layout}: {times} ms")
+    print("\nTenfold's median ms, its speed-up over the best peer, and that peer's initial:\n")
+    print(table(results), end="\n\n")
+    groups = {}
+    for cell, times in results.items():
+        where = "fresh shapes" if cell.layout.startswith("fresh") else "the grid"
+        groups.setdefault(f"{'Backward' if cell.backward else 'Forward'}, {where}", []).append(
+            times
+        )
+    for name, group in groups.items():
+        best = geometric_mean(map(speedup, group))
+        pytorch = geometric_mean(speedup(times, "PyTorch") for times in group)
+        print(f"{name}: {best:.2f}x the best peer, {pytorch:.2f}x PyTorch (geometric means)")
+    for name, cell in {c.layout: c for c in results if c.layout.startswith("fresh")}.items():
+        print(f"{name}: {cell.shape} permuted by {cell.order} over {cell.dims}")
+
+
+def draw_chart(results, path, title):
+    import matplotlib.pyplot as plt
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tenfold"})
+    rows = {}
+    for cell, times in results.items():
+        if not cell.layout.startswith("fresh"):
+            rows.setdefault(cell.workload, []).append(speedup(times))
+    figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 1.4), layout="constrained")
+    means = [geometric_mean(row) for row in rows.values()]
+    axes.barh(list(rows), [m - 1 for m in means], left=1, color="#9ecae1", label="geometric mean")
+    dots = [(ratio, i) for i, row in enumerate(rows.values()) for ratio in row]
+    axes.scatter(*zip(*dots, strict=True), s=10, color="#08306b", label="one layout", zorder=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xscale="log", title=title, xlabel="times faster than the best peer")
+    ticks = [t for t in (0.5, 1, 2, 3, 5, 10, 20, 50) if t < 1.5 * max(dots)[0]]
+    axes.set_xticks(ticks, [f"{t}x" for t in ticks])
+    axes.minorticks_off()
+    axes.invert_yaxis()
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, metadata={"Date": None})
