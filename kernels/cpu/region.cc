@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tenfold/kernels/cpu/simd/prefetch.h"
+
 namespace tenfold::cpu {
 namespace {
 
@@ -26,8 +28,44 @@ void ForEachCell(Dim rows, Dim columns, Visit visit) {
   }
 }
 
+// Gathers a matrix whose columns are runs in memory, four by four elements at a time. Each column
+// is a stream of its own, and they are too many for the hardware to prefetch.
+template <class Word>
+void GatherTransposed(int64_t rows, Dim columns, const Word* from, Word* to) {
+  using Quad [[gnu::vector_size(4 * sizeof(Word))]] = Word;
+  constexpr int64_t kLeadBytes = 192;
+  for (int64_t next = 0; next < columns.size; next += 4) {
+    // At an edge, the last four overlap the four before them.
+    const int64_t c = std::min(next, columns.size - 4);
+    for (int64_t below = 0; below < rows; below += 4) {
+      const int64_t r = std::min(below, rows - 4);
+      Quad in[4];
+#pragma GCC unroll 4
+      for (int k = 0; k < 4; ++k) {
+        const Word* run = from + (c + k) * columns.stride + r;
+        Prefetch<1>(run, kLeadBytes);
+        std::memcpy(&in[k], run, sizeof(Quad));
+      }
+      const Quad low[2] = {__builtin_shufflevector(in[0], in[1], 0, 4, 1, 5),
+                           __builtin_shufflevector(in[2], in[3], 0, 4, 1, 5)};
+      const Quad high[2] = {__builtin_shufflevector(in[0], in[1], 2, 6, 3, 7),
+                            __builtin_shufflevector(in[2], in[3], 2, 6, 3, 7)};
+      const Quad out[4] = {__builtin_shufflevector(low[0], low[1], 0, 1, 4, 5),
+                           __builtin_shufflevector(low[0], low[1], 2, 3, 6, 7),
+                           __builtin_shufflevector(high[0], high[1], 0, 1, 4, 5),
+                           __builtin_shufflevector(high[0], high[1], 2, 3, 6, 7)};
+#pragma GCC unroll 4
+      for (int k = 0; k < 4; ++k)
+        std::memcpy(to + (r + k) * columns.size + c, &out[k], sizeof(Quad));
+    }
+  }
+}
+
 template <class Word>
 void GatherMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
+  if (rows.stride == 1 && columns.stride > 1 && std::min(rows.size, columns.size) >= 4) {
+    return GatherTransposed(rows.size, columns, from, to);
+  }
   if (columns.stride <= 1) {
     // Rows go in whole chunks, spilling into the next row, for as long as there is room to spill.
     constexpr int64_t kChunk = 32 / sizeof(Word);

@@ -53,8 +53,12 @@ struct LogSumExp {
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
                                   const Params& /*params*/) {
-    return [=](const auto& e) {
-      return Widen(Source::Relative(e.Value(), Narrow<T>(slope.largest))) * slope.gain;
+    // In two factors, since a float64 gain need not fit T.
+    const Real excess = Select(Abs(slope.gain) > Real(0x1p100), Real(0x1p100), Real(1));
+    const Real gain = slope.gain * Select(excess == Real(1), excess, Real(0x1p-100));
+    return [largest = Narrow<T>(slope.largest), first = Narrow<T>(gain),
+            second = Narrow<T>(excess)](const auto& e) {
+      return Source::Relative(e.Value(), largest) * first * second;
     };
   }
 };

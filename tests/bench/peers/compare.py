@@ -13,10 +13,14 @@ import formulas
 import grid
 import numpy as np
 import report
+from libraries import BY_HAND
 from wire import print_wire
 from worker import Worker
 
-PEERS = {"cpu": ["PyTorch", "JAX", "NumPy", "ONNX Runtime"], "cuda": ["PyTorch", "JAX", "CuPy"]}
+PEERS = {
+    "cpu": ["PyTorch", "JAX", BY_HAND, "NumPy", "ONNX Runtime"],
+    "cuda": ["PyTorch", "JAX", "CuPy"],
+}
 ROUNDS = 3
 
 
@@ -46,7 +50,7 @@ def measure(workers, cell, flat, inaccurate):
             inaccurate.append(f"{name}: {cell.workload} on {cell.layout}")
         times[name] = worker.ask("round")
     # The libraries take turns, so that a busy spell of the machine meets them all.
-    best = min(min(runs) for name, runs in times.items() if name != "Tenfold")
+    best = min(times[report.best_peer({name: min(runs) for name, runs in times.items()})])
     for _ in range(ROUNDS - 1):
         for name, runs in times.items():
             if name == "Tenfold" or min(runs) < 2 * best:

@@ -4,6 +4,8 @@ tuple of finished results."""
 import formulas
 import numpy as np
 
+BY_HAND = "JAX by hand"
+
 
 class Library:
     def fetch(self, result):
@@ -121,30 +123,45 @@ class Jax(Library):
     def place(self, array):
         return self.jax.device_put(array, self.device)
 
+    def compiled(self, function, *arguments):
+        jitted = self.jax.jit(function)
+        return lambda: self.jax.block_until_ready(jitted(*arguments))
+
     def ways(self, cell, flat):
         jax, xp, stored = self.jax, self.jax.numpy, cell.stored(flat)
-
-        def compiled(function, *arguments):
-            jitted = jax.jit(function)
-            return lambda: jax.block_until_ready(jitted(*arguments))
 
         def forward(x):
             return formulas.forward(xp, cell.op, x, cell.dims)
 
         if not cell.backward:
-            return [compiled(lambda x: forward(x.transpose(cell.order)), stored)]
+            return [self.compiled(lambda x: forward(x.transpose(cell.order)), stored)]
 
-        def by_hand(x, *others):
+        def pull_anew(x, grad):
+            return jax.vjp(forward, x.transpose(cell.order))[1]((grad,))
+
+        pull = jax.vjp(forward, stored.transpose(cell.order))[1]
+        grad = self.place(np.ones(cell.result_shape, np.float32))
+        # Its saved results may be as large as the input, and cost more than computing them anew.
+        return [
+            self.compiled(lambda pull, grad: pull((grad,)), pull, grad),
+            self.compiled(pull_anew, stored, grad),
+        ]
+
+
+class JaxByHand(Jax):
+    """Not JAX's gradients, but the closed forms that NumPy gets, each compiled into one pass."""
+
+    def ways(self, cell, flat):
+        if not cell.backward:
+            return []
+        xp, stored = self.jax.numpy, cell.stored(flat)
+
+        def backward(x, *others):
             return (formulas.backward(xp, cell.op, x.transpose(cell.order), cell.dims, *others),)
 
-        x, grad = stored.transpose(cell.order), self.place(np.ones(cell.result_shape, np.float32))
-        ways = [
-            compiled(by_hand, stored, formulas.saved_for_backward(xp, cell.op, x, cell.dims), grad)
-        ]
-        # Its own gradient of prod unrolls a tree, which takes minutes to compile.
-        if cell.op != "prod":
-            ways.append(compiled(lambda pull, g: pull((g,)), jax.vjp(forward, x)[1], grad))
-        return ways
+        saved = formulas.saved_for_backward(xp, cell.op, stored.transpose(cell.order), cell.dims)
+        grad = self.place(np.ones(cell.result_shape, np.float32))
+        return [self.compiled(backward, stored, saved, grad)]
 
 
 class OnnxRuntime(Library):
@@ -207,6 +224,7 @@ LIBRARIES = {
     "Tenfold": Tenfold,
     "PyTorch": PyTorch,
     "JAX": Jax,
+    BY_HAND: JaxByHand,
     "NumPy": NumPy,
     "ONNX Runtime": OnnxRuntime,
     "CuPy": CuPy,

@@ -2,9 +2,11 @@
 
 from statistics import geometric_mean
 
+from libraries import BY_HAND
+
 
 def best_peer(times):
-    return min((name for name in times if name != "Tenfold"), key=times.get)
+    return min((name for name in times if name not in ("Tenfold", BY_HAND)), key=times.get)
 
 
 def speedup(times, peer=None):
@@ -38,6 +40,9 @@ def print_report(results):
         best = geometric_mean(map(speedup, group))
         pytorch = geometric_mean(speedup(times, "PyTorch") for times in group)
         print(f"{name}: {best:.2f}x the best peer, {pytorch:.2f}x PyTorch (geometric means)")
+        if all(BY_HAND in times for times in group):
+            strict = geometric_mean(min(speedup(t), speedup(t, BY_HAND)) for t in group)
+            print(f"  {strict:.2f}x if closed forms compiled by JAX count as a peer")
     for name, cell in {c.layout: c for c in results if c.layout.startswith("fresh")}.items():
         print(f"{name}: {cell.shape} permuted by {cell.order} over {cell.dims}")
 

@@ -104,8 +104,8 @@ def chunks(array: Array) -> Iterator[memoryview]:
     for chunk in np.nditer(
         array.view(bits.newbyteorder(array.dtype.byteorder)),
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_flags=[["readonly", "contig"]],
-        op_dtypes=[bits.newbyteorder("<")],
+        op_flags=["readonly", "contig"],
+        op_dtypes=bits.newbyteorder("<"),
         order="C",
         buffersize=CHUNK_BYTES // array.itemsize,
     ):

@@ -21,7 +21,9 @@ T = TypeVar("T")
 
 # A batch is one message of at most 4 MiB. Arrays past this much are uploaded beforehand.
 _MOST_INLINE_BYTES = 2 << 20
-_STEP_FIELDS = {field.message_type.name: field.name for field in pb.Step.DESCRIPTOR.fields}
+_STEP_FIELDS = {
+    field.message_type.name: field.name for field in pb.Step.DESCRIPTOR.fields if field.message_type
+}
 
 
 class _Step:

@@ -9,6 +9,9 @@ from ._query import Dim, Indexed, Options
 
 R = TypeVar("R", covariant=True)
 F = TypeVar("F", covariant=True)
+# Indexed, being a tuple type, is invariant.
+S = TypeVar("S")
+G = TypeVar("G")
 No = Literal[False]
 Yes = Literal[True]
 
@@ -43,17 +46,17 @@ class Norm(Protocol[R, F]):
                  *, fetch: Yes, **options: Unpack[Options]) -> F: ...
 
 
-class IndexedAlongDim(Protocol[R, F]):
+class IndexedAlongDim(Protocol[S, G]):
     @overload
     def __call__(self, dim: None = None, keepdim: bool = False, *,
-                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+                 fetch: No = False, **options: Unpack[Options]) -> S: ...
     @overload
     def __call__(self, dim: None = None, keepdim: bool = False, *,
-                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+                 fetch: Yes, **options: Unpack[Options]) -> G: ...
     @overload
     def __call__(self, dim: int | tuple[int, ...] | list[int], keepdim: bool = False, *,
-                 fetch: No = False, **options: Unpack[Options]) -> Indexed[R]: ...
+                 fetch: No = False, **options: Unpack[Options]) -> Indexed[S]: ...
     @overload
     def __call__(self, dim: int | tuple[int, ...] | list[int], keepdim: bool = False, *,
-                 fetch: Yes, **options: Unpack[Options]) -> Indexed[F]: ...
+                 fetch: Yes, **options: Unpack[Options]) -> Indexed[G]: ...
 # fmt: on
