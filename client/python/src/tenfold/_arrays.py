@@ -101,15 +101,16 @@ def describe(array: Array) -> tuple["pb.NewTensor", Array]:
 def chunks(array: Array) -> Iterator[memoryview]:
     """The little-endian bytes in row-major order. A chunk is valid until the next is asked for."""
     bits = np.dtype(f"u{array.itemsize}")
-    for chunk in np.nditer(
-        array.view(bits.newbyteorder(array.dtype.byteorder)),
+    # NumPy's type stubs misspell "contig".
+    for chunk in np.nditer(  # type: ignore[call-overload]
+        [array.view(bits.newbyteorder(array.dtype.byteorder))],
         flags=["external_loop", "buffered", "zerosize_ok"],
-        op_flags=["readonly", "contig"],
-        op_dtypes=bits.newbyteorder("<"),
+        op_flags=[["readonly", "contig"]],
+        op_dtypes=[bits.newbyteorder("<")],
         order="C",
         buffersize=CHUNK_BYTES // array.itemsize,
     ):
-        yield memoryview(chunk).cast("B")  # type: ignore[arg-type]
+        yield memoryview(chunk).cast("B")
 
 
 def empty(kind: "pb.TensorType") -> tuple[Array, memoryview]:
