@@ -17,6 +17,7 @@ find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+include(cmake/cuda.cmake)
 include(cmake/folder.cmake)
 
 add_subdirectory(core)

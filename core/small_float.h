@@ -13,7 +13,7 @@ struct SmallFloat {
 
   SmallFloat() = default;
 
-  explicit SmallFloat(float value) {
+  constexpr explicit SmallFloat(float value) {
     const auto raw = std::bit_cast<uint32_t>(value);
     const uint32_t magnitude = raw & 0x7FFFFFFF;
     const uint32_t rounding = (1U << (kDropped - 1)) - 1 + ((magnitude >> kDropped) & 1);
@@ -29,7 +29,7 @@ struct SmallFloat {
     bits = static_cast<Bits>(code | (raw >> 31 << (kWidth - 1)));
   }
 
-  explicit operator float() const {
+  constexpr explicit operator float() const {
     if constexpr (kRebias == 0) return std::bit_cast<float>(uint32_t{bits} << kDropped);
     const uint32_t code = bits & kMagnitudeMask;
     const uint32_t shifted = code << kDropped;

@@ -1,7 +1,8 @@
 tenfold_folder(tenfold_runtime runtime tenfold_core absl::function_ref Threads::Threads)
 tenfold_folder(tenfold_plan plan tenfold_core)
 tenfold_folder(tenfold_ops ops tenfold_plan)
-tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_runtime hwy::hwy)
+tenfold_folder(tenfold_device device tenfold_plan tenfold_runtime)
+tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_device hwy::hwy)
 
 # Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
 target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
@@ -9,3 +10,14 @@ target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # scalar loads into vector loads, which stall on the stores just before them.
 target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
 set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS -O3)
+
+if(TENFOLD_CUDA)
+  tenfold_folder(tenfold_cuda cuda tenfold_ops tenfold_device CUDA::cudart_static)
+  file(GLOB device_code CONFIGURE_DEPENDS cuda/device_code/*.cu)
+  target_sources(tenfold_cuda PRIVATE ${device_code})
+  # Without fmad, every product and sum is rounded as written, as on the CPU. A spill in a float32
+  # kernel would cost it its speed, and so fails the build.
+  target_compile_options(tenfold_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr --fmad=false -Werror=cross-execution-space-call -diag-suppress=128>)
+  set_source_files_properties(cuda/device_code/float32_forward.cu cuda/device_code/float32_backward.cu
+                              PROPERTIES COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warning-as-error)
+endif()

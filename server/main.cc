@@ -9,6 +9,9 @@
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 #include "tenfold/server/rpc/server.h"
+#ifdef TENFOLD_CUDA_BACK_END
+#include "tenfold/kernels/cuda/driver.h"
+#endif
 
 namespace {
 
@@ -34,6 +37,7 @@ int ServeUntilSignal(const ServerOptions& options) {
   if (!server->metrics_address().empty()) {
     spdlog::info("metrics at http://{}/metrics", server->metrics_address());
   }
+  spdlog::info("devices: {}", server->DescribeDevices());
   int signal = 0;
   sigwait(&signals, &signal);
   spdlog::info("stopping");
@@ -63,6 +67,9 @@ int ServePrivately(ServerOptions options) {
 
 int Main(int argc, char** argv) {
   ServerOptions options;
+#ifdef TENFOLD_CUDA_BACK_END
+  options.gpu_driver = &tenfold::cuda::Driver();
+#endif
   bool is_private = false;
   CLI::App app("Holds tensors and reduces them, over gRPC.", "tenfold-server");
   app.set_version_flag("--version", TENFOLD_VERSION);
@@ -71,6 +78,9 @@ int Main(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT on loopback, or off")
       ->envname("TENFOLD_METRICS_LISTEN")
+      ->capture_default_str();
+  app.add_option("--devices", options.devices, "auto for every GPU, or a list such as cpu,cuda:1")
+      ->envname("TENFOLD_DEVICES")
       ->capture_default_str();
   app.add_option("--threads", options.threads, "Threads per call; by default one per core")
       ->envname("TENFOLD_THREADS")

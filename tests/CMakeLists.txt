@@ -9,30 +9,44 @@ add_executable(tenfold-bench bench/grid.cc bench/limit.cc bench/main.cc)
 target_link_libraries(tenfold-bench PRIVATE tenfold_test_support tenfold::client absl::flags_parse)
 add_dependencies(tenfold-bench tenfold-server)
 
-# Makes the test program `name`_test from the .cc files in the folder `name`.
+# Tests build in half the time with less optimisation, and the code under test keeps its own.
+add_library(tenfold_gtest INTERFACE)
+target_compile_options(tenfold_gtest INTERFACE -O1)
+target_link_libraries(tenfold_gtest INTERFACE tenfold_test_support GTest::gmock GTest::gtest_main)
+
+# Makes the test program `name`_test from the .cc files that the patterns match.
 function(tenfold_test name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cc)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  file(GLOB sources CONFIGURE_DEPENDS ${test_SOURCES})
   add_executable(${name}_test ${sources})
-  # Tests build in half the time with less optimisation, and the code under test keeps its own.
-  target_compile_options(${name}_test PRIVATE -O1)
-  target_link_libraries(${name}_test PRIVATE tenfold_test_support GTest::gmock GTest::gtest_main ${ARGN})
-  gtest_discover_tests(${name}_test NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+  target_link_libraries(${name}_test PRIVATE tenfold_gtest ${test_LIBRARIES})
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 endfunction()
 
-tenfold_test(core)
-tenfold_test(kernels)
-tenfold_test(service tenfold_rpc tenfold::client)
+# The table-driven suite, which every device runs.
+add_library(kernel_suite OBJECT kernels/harness.cc kernels/oracle.cc kernels/ops_test.cc
+            kernels/merge_test.cc kernels/hard_cases_test.cc)
+target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
+
+tenfold_test(core SOURCES core/*.cc)
+tenfold_test(kernels SOURCES kernels/cpu_targets.cc kernels/plan_test.cc kernels/runtime_test.cc LIBRARIES kernel_suite)
+tenfold_test(service SOURCES service/*.cc LIBRARIES tenfold_rpc tenfold::client)
+
+# The CUDA back end's own source, compiled for the host against cuda/host/cuda_runtime.h.
+find_package(Boost REQUIRED COMPONENTS context)
+tenfold_folder(cuda_on_host ${PROJECT_SOURCE_DIR}/kernels/cuda tenfold_ops tenfold_device Boost::context)
+file(GLOB device_code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/device_code/*.cu)
+set_source_files_properties(${device_code} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;-Wno-unknown-pragmas")
+target_sources(cuda_on_host PRIVATE ${device_code})
+target_include_directories(cuda_on_host BEFORE PUBLIC cuda/host)
+tenfold_test(cuda_host SOURCES cuda/*.cc cuda/host/*.cc LIBRARIES kernel_suite cuda_on_host tenfold_rpc tenfold::client)
+
+if(TENFOLD_CUDA)
+  tenfold_test(cuda_gpu SOURCES cuda/*.cc cuda/gpu/*.cc LIBRARIES kernel_suite tenfold_cuda tenfold_rpc tenfold::client)
+endif()
 
 # ./dev makes this environment.
 foreach(name cli python)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
-
-find_program(TENFOLD_NVCC nvcc PATHS /usr/local/cuda/bin)
-if(TENFOLD_NVCC)
-  add_test(NAME ops_compile_under_nvcc
-           COMMAND ${TENFOLD_NVCC} -std=c++20 -arch=sm_90 -Werror all-warnings -diag-suppress 128
-                   -I${PROJECT_BINARY_DIR}/include/tenfold_ops -I${PROJECT_BINARY_DIR}/include/tenfold_plan
-                   -c ${CMAKE_CURRENT_SOURCE_DIR}/kernels/ops_on_cuda.cu -o ops_on_cuda.o)
-endif()

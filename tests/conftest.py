@@ -9,6 +9,7 @@ import tenfold
 
 BIN = Path(os.environ["TENFOLD_BIN"])
 os.environ["TENFOLD_SERVER_PROGRAM"] = str(BIN / "tenfold-server")
+os.environ.setdefault("TENFOLD_DEVICES", "cpu")
 os.environ.pop("TENFOLD_SERVER", None)
 
 

@@ -95,6 +95,7 @@ absl::StatusOr<Job> Prepare(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(operands.weights, workspace.LoadIfGiven(arguments.weights));
   TENFOLD_ASSIGN_OR_RETURN(operands.minus, workspace.LoadIfGiven(arguments.minus));
   TENFOLD_ASSIGN_OR_RETURN(Tensor input, workspace.Load(arguments.source));
+  workspace.Follow(input);
   return Job{std::move(workspace), std::move(reduction), std::move(input), std::move(operands)};
 }
 
@@ -130,9 +131,16 @@ absl::Status Health(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
   TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info,
                            workspace.client().Info({.timeout = absl::Seconds(5)}));
+  for (const GpuInfo& gpu : info.gpus) {
+    if (!gpu.failure.empty()) return absl::InternalError(gpu.failure);
+  }
   absl::PrintF("serving: version %s, %s, %d threads, %d of %d MiB in use, %d handles\n",
                Printable(info.version), Printable(info.simd), info.threads, info.memory_used >> 20,
                info.memory_limit >> 20, info.handles);
+  for (const GpuInfo& gpu : info.gpus) {
+    absl::PrintF("%s: %s, %d of %d MiB in use\n", Printable(gpu.name), Printable(gpu.model),
+                 gpu.memory_used >> 20, gpu.memory_limit >> 20);
+  }
   return absl::OkStatus();
 }
 

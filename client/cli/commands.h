@@ -13,6 +13,7 @@ namespace tenfold::cli {
 struct Arguments {
   std::string server;
   std::string opaque;
+  std::string device;
 
   std::string name;
   std::string source;

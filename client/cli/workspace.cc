@@ -40,21 +40,26 @@ absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
     TENFOLD_ASSIGN_OR_RETURN(opaque, ParseDType(arguments.opaque));
   }
   const auto is_name = [](const std::string& source) { return !source.empty() && !IsFile(source); };
-  if (!arguments.server.empty()) return Workspace(nullptr, arguments.server, opaque);
+  if (!arguments.server.empty())
+    return Workspace(nullptr, arguments.server, opaque, arguments.device);
   if (sources.empty() || std::any_of(sources.begin(), sources.end(), is_name)) {
-    return Workspace(nullptr, kDefaultAddress, opaque);
+    return Workspace(nullptr, kDefaultAddress, opaque, arguments.device);
   }
+  std::vector<std::string> flags;
+  if (!arguments.device.empty()) flags.push_back("--devices=" + arguments.device);
   TENFOLD_ASSIGN_OR_RETURN(
       auto server,
       LocalServer::Start(
-          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server")));
+          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"),
+          flags));
   const std::string address = server->address();
-  return Workspace(std::move(server), address, opaque);
+  return Workspace(std::move(server), address, opaque, arguments.device);
 }
 
 absl::StatusOr<Tensor> Workspace::Upload(const std::string& path, UploadOptions upload) const {
   const absl::StatusOr<NpyReader> file = NpyReader::Open(path, opaque_);
   if (!file.ok()) return Within(Quote(path), file.status());
+  upload.device = device_;
   upload.column_major = file->column_major();
   const auto read = [&](int64_t offset, std::span<char> chunk) {
     return Within(Quote(path), file->Read(offset, chunk));

@@ -20,6 +20,9 @@ class Workspace {
 
   const Client& client() const { return client_; }
 
+  // Later files go to this tensor's device.
+  void Follow(const Tensor& tensor) { device_ = tensor.device(); }
+
   absl::StatusOr<Tensor> Upload(const std::string& path, UploadOptions upload = {}) const;
   // A file, or else a name on the server.
   absl::StatusOr<Tensor> Load(const std::string& source) const;
@@ -27,12 +30,13 @@ class Workspace {
 
  private:
   Workspace(std::unique_ptr<LocalServer> server, const std::string& address,
-            std::optional<DType> opaque)
-      : server_(std::move(server)), client_(address), opaque_(opaque) {}
+            std::optional<DType> opaque, std::string device)
+      : server_(std::move(server)), client_(address), opaque_(opaque), device_(std::move(device)) {}
 
   std::unique_ptr<LocalServer> server_;
   Client client_;
   std::optional<DType> opaque_;
+  std::string device_;
 };
 
 // Writes a .npy file. Dtypes that the format cannot name are widened to float32, which is exact.

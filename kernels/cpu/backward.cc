@@ -8,38 +8,15 @@
 namespace tenfold::cpu {
 namespace {
 
-// One output's part in the gradient.
-struct Term {
-  Incoming incoming;
-  Output output;
-  const FormulaKernels* kernels;
-};
-
 struct BackwardTask {
   Sweep sweep;
   std::byte* gradient;
-  absl::InlinedVector<Term, 2> terms = {};
-  unsigned needs = 0;
+  Terms terms;
+  absl::InlinedVector<const FormulaKernels*, 2> kernels = {};  // Of each term.
   const std::byte* states = nullptr;
   bool streams = false;
   size_t fetching_term = 0;  // The first that reads elements: it runs long enough to hide the wait.
 };
-
-void AddTerm(const Incoming& incoming, BackwardTask& task) {
-  const Plan& plan = task.sweep.plan;
-  const Inputs& inputs = task.sweep.inputs;
-  Output output = plan.recipe.outputs[incoming.output];
-  const bool is_mean = output.formula == Formula::kMean || output.formula == Formula::kMomentsMean;
-  if (is_mean && !inputs.where && !inputs.weights && !output.params.skip_nan && !task.states) {
-    // The count is known, so the input need not be read for it.
-    output.formula = Formula::kSum;
-    output.params.gain = 1 / static_cast<double>(plan.slice_count);
-  }
-  if ((task.needs & kNeedsElements) == 0) task.fetching_term = task.terms.size();
-  task.needs |= InfoOf(output.formula).gradient_needs;
-  if (output.params.skip_nan || plan.recipe.signature.abs) task.needs |= kNeedsElements;
-  task.terms.push_back({incoming, output, &KernelsOf(output, plan.recipe)});
-}
 
 // Writes the gradient of blocks. One per thread.
 class Differentiator {
@@ -56,9 +33,9 @@ class Differentiator {
         sums_{scratch.Take(folder_.loader().capacity()),
               scratch.Take(folder_.loader().capacity())} {
     int64_t most_fields = 0;
-    for (const Term& term : task.terms) {
-      slopes_.push_back(scratch.Take(slots_ * term.kernels->slope_fields));
-      most_fields = std::max(most_fields, term.kernels->slope_fields);
+    for (const FormulaKernels* kernels : task.kernels) {
+      slopes_.push_back(scratch.Take(slots_ * kernels->slope_fields));
+      most_fields = std::max(most_fields, kernels->slope_fields);
     }
     result_slopes_ = spreads_ ? scratch.Take(slots_ * most_fields) : nullptr;
   }
@@ -80,13 +57,13 @@ class Differentiator {
   absl::Status Run(const Share& share) {
     return folder_.ForEachBlock(share, [&](const Block& block, const Block& next_block) {
       bool loaded = false;
-      if ((task_.needs & kNeedsState) != 0 && task_.states != nullptr) {
+      if ((task_.terms.needs & kNeedsState) != 0 && task_.states != nullptr) {
         folder_.states().Import(block, task_.states, /*merge=*/false);
-      } else if ((task_.needs & kNeedsState) != 0) {
+      } else if ((task_.terms.needs & kNeedsState) != 0) {
         TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
         loaded = tiling_.IsOneTile(block);
       }
-      for (size_t i = 0; i < task_.terms.size(); ++i) PrepareSlopes(i, block, next_block);
+      for (size_t i = 0; i < task_.kernels.size(); ++i) PrepareSlopes(i, block, next_block);
       return tiling_.ForEachTile(
           block, next_block, share,
           [&](const Tile& tile, const PerOperand& next) { return WriteTile(tile, next, loaded); });
@@ -95,7 +72,7 @@ class Differentiator {
 
  private:
   void PrepareSlopes(size_t index, const Block& block, const Block& next_block) {
-    const Term& term = task_.terms[index];
+    const Term& term = task_.terms.list[index];
     const Region results = tiling_.ResultsOf(block);
     const std::byte* incoming = incoming_;
     if (term.incoming.data == nullptr) {
@@ -109,15 +86,15 @@ class Differentiator {
                      .Read(results, tensor, term.incoming.dtype, DType::kFloat64, incoming_)
                      .data;
     }
-    term.kernels->prepare(folder_.states().At(term.output.job), incoming,
-                          CeilDiv(results.count(), lanes_), term.output.params,
-                          spreads_ ? result_slopes_ : slopes_[index]);
+    task_.kernels[index]->prepare(folder_.states().At(term.output.job), incoming,
+                                  CeilDiv(results.count(), lanes_), term.output.params,
+                                  spreads_ ? result_slopes_ : slopes_[index]);
     if (!spreads_) return;
     const int64_t period = tiling_.SlotsOf(1);
     for (int64_t at = 0; at < block.extent; ++at) {
       for (int64_t slot = 0; slot < period; ++slot) {
         CopySlot(result_slopes_, tiling_.ResultsOf(at) + result_of_slot_[slot],
-                 term.kernels->slope_fields, lanes_, slopes_[index], at * period + slot);
+                 task_.kernels[index]->slope_fields, lanes_, slopes_[index], at * period + slot);
       }
     }
   }
@@ -125,23 +102,24 @@ class Differentiator {
   absl::Status WriteTile(const Tile& tile, const PerOperand& next, bool loaded) {
     Loader& loader = folder_.loader();
     if (!loaded) {
-      const Job& job = task_.sweep.plan.recipe.jobs[task_.terms[0].output.job];
+      const Job& job = task_.sweep.plan.recipe.jobs[task_.terms.list[0].output.job];
       TENFOLD_RETURN_IF_ERROR(
-          loader.Load(tile, next, job.element, (task_.needs & kNeedsElements) != 0));
+          loader.Load(tile, next, job.element, (task_.terms.needs & kNeedsElements) != 0));
     }
     Panel& panel = loader.panel();
     const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;
     std::byte* sum = nullptr;
     const Panel::Fetch fetch = panel.fetch;
-    for (size_t i = 0; i < task_.terms.size(); ++i) {
-      const Term& term = task_.terms[i];
-      const bool last = i + 1 == task_.terms.size();
+    for (size_t i = 0; i < task_.kernels.size(); ++i) {
+      const Term& term = task_.terms.list[i];
+      const bool last = i + 1 == task_.kernels.size();
       GradientSink sink = direct && last ? *direct : GradientSink{sums_[i % 2], panel.staged};
       sink.addend = std::exchange(sum, sink.values);
-      const int64_t first_word = tile.first_slot * term.kernels->slope_fields;
+      const int64_t first_word = tile.first_slot * task_.kernels[i]->slope_fields;
       panel.StopFetching();
       if (i == task_.fetching_term) panel.fetch = fetch;
-      term.kernels->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params, sink);
+      task_.kernels[i]->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params,
+                                 sink);
     }
     if (!direct) loader.StoreGradient(tile, sum, task_.streams, task_.gradient);
     return folder_.CheckCancelled();
@@ -168,15 +146,21 @@ absl::Status Backward(const Context& context, const Plan& plan, const Inputs& in
   if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
   BackwardTask task{.sweep = Sweep(context, plan, inputs, /*backward=*/true),
                     .gradient = gradient,
+                    .terms = TermsOf(plan, inputs, states != nullptr, incoming),
                     .states = states};
-  for (const Incoming& one : incoming) AddTerm(one, task);
+  unsigned earlier_needs = 0;
+  for (const Term& term : task.terms.list) {
+    if ((earlier_needs & kNeedsElements) == 0) task.fetching_term = task.kernels.size();
+    earlier_needs |= term.needs;
+    task.kernels.push_back(&KernelsOf(term.output, plan.recipe));
+  }
   task.streams =
       WorthStreaming(inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)));
   const Tiling& tiling = task.sweep.tiling;
 
   // A piece that has a whole block recomputes its states while the block is in cache.
   Buffer recomputed;
-  if (states == nullptr && (task.needs & kNeedsState) != 0 && tiling.splits > 1) {
+  if (states == nullptr && (task.terms.needs & kNeedsState) != 0 && tiling.splits > 1) {
     TENFOLD_ASSIGN_OR_RETURN(
         recomputed, context.allocator.Allocate(plan.result_count * StateBytes(plan.recipe)));
     TENFOLD_RETURN_IF_ERROR(Reduce(context, plan, inputs, {.states = recomputed.get()}));

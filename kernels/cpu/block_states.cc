@@ -2,17 +2,12 @@
 
 #include <cstring>
 
+#include "tenfold/kernels/plan/faults.h"
+
 namespace tenfold::cpu {
 namespace {
 
 constexpr DType kWord = DType::kUInt64;
-
-absl::Status NoResult(const Output& output) {
-  if (output.needs_elements) {
-    return Invalid(output.name, " has no value for a slice of integers with no elements left");
-  }
-  return absl::OutOfRangeError(absl::StrCat(output.name, " does not fit ", NameOf(output.dtype)));
-}
 
 }  // namespace
 
@@ -175,19 +170,16 @@ absl::Status BlockStates::Finish(const Block& block, std::span<std::byte* const>
   const Region region = tiling_.ResultsOf(block);
   for (size_t i = 0; i < results.size(); ++i) {
     const Output& output = recipe_.outputs[i];
-    const DType given =
-        formulas_[i]->gives_integers
-            ? TileDType(Element::kInt64,
-                        output.params.is_unsigned && output.formula != Formula::kExtremeIndex)
-            : DType::kFloat64;
+    const DType given = formulas_[i]->gives_integers
+                            ? TileDType(Element::kInt64, GivesUnsigned(output))
+                            : DType::kFloat64;
     const int64_t bytes = SizeOf(output.dtype);
     if (!formulas_[i]->finish(At(output.job), region.count(), output.params, flat_)) {
       return NoResult(output);
     }
     if (!stage_.Write(flat_, given, region, output.dtype, WorthStreaming(result_count_ * bytes),
                       results[i] + block.origin[kResult] * bytes)) {
-      return absl::OutOfRangeError(
-          absl::StrCat(output.name, " does not fit ", NameOf(output.dtype)));
+      return ResultDoesNotFit(output);
     }
   }
   return absl::OkStatus();

@@ -16,9 +16,6 @@ const FormulaKernels& KernelsOf(const Output& output, const Recipe& recipe);
 
 // The states of one block, for every job of a recipe: one per slot while folding, and one per
 // result after Collapse or Import. One per thread.
-//
-// Outside a block, states are *exported*: for each job and field in turn, a row-major array of
-// `result_count` words. That form does not depend on the SIMD width.
 class BlockStates {
  public:
   BlockStates(const Recipe& recipe, const Tiling& tiling, int64_t result_count,

@@ -22,12 +22,6 @@ Tiling::Load LoadOf(const Plan& plan, const Inputs& inputs, bool backward, const
           alone && IsLight(recipe.jobs[0].accumulator)};
 }
 
-// Where the input is permuted, strided reads cost far less than strided writes would.
-Axes AxesOf(const Plan& plan, bool backward) {
-  const bool reorders = backward && !plan.axes.empty() && plan.axes.back().strides[kGradient] != 1;
-  return reorders ? Simplify(plan.axes, kGradient) : plan.axes;
-}
-
 }  // namespace
 
 Sweep::Sweep(const Context& context, const Plan& plan, const Inputs& inputs, bool backward)
@@ -35,7 +29,7 @@ Sweep::Sweep(const Context& context, const Plan& plan, const Inputs& inputs, boo
       plan(plan),
       inputs(inputs),
       movers(BestMovers()),
-      tiling(AxesOf(plan, backward), LoadOf(plan, inputs, backward, movers)) {}
+      tiling(backward ? BackwardAxes(plan) : plan.axes, LoadOf(plan, inputs, backward, movers)) {}
 
 Folder::Folder(const Sweep& sweep, Scratch& scratch)
     : sweep_(sweep),

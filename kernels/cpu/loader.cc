@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "tenfold/kernels/plan/faults.h"
+
 namespace tenfold::cpu {
 namespace {
 
@@ -16,21 +18,6 @@ DType WorkingDType(DType dtype) {
 Element ElementOf(DType working) {
   if (!IsFloating(working)) return Element::kInt64;
   return working == DType::kFloat32 ? Element::kFloat32 : Element::kFloat64;
-}
-
-bool Rounds(const Signature& signature) {
-  const DType source = signature.subtracts ? DType::kFloat64 : signature.input;
-  const bool grows = signature.abs && IsSignedInteger(source) && signature.cast == source;
-  return signature.cast && (grows || !HoldsExactly(*signature.cast, source));
-}
-
-// Names the first element that a conversion refused.
-std::string FirstMisfit(Converter convert, const std::byte* values, DType dtype) {
-  uint64_t ignored = 0;
-  while (convert(values, 1, 0, reinterpret_cast<std::byte*>(&ignored))) values += SizeOf(dtype);
-  return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
-    return absl::StrCat(+Decode(*reinterpret_cast<const T*>(values)));
-  });
 }
 
 }  // namespace
@@ -225,7 +212,7 @@ absl::Status Loader::LoadWeights(const Tile& tile) {
   if (!movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data,
                     where_.dense.ahead, count, least, validity_)) {
     weights_.key = {};
-    return BadWeight(count);
+    return FirstBadWeight(count);
   }
   panel_.weights = validity_;
   if (transposed_validity_ != nullptr) {
@@ -236,15 +223,14 @@ absl::Status Loader::LoadWeights(const Tile& tile) {
   return absl::OkStatus();
 }
 
-absl::Status Loader::BadWeight(int64_t count) const {
+absl::Status Loader::FirstBadWeight(int64_t count) const {
   double weight = 0;
   for (int64_t i = 0; i < count; ++i) {
     movers_.ConverterFor(dtype_, DType::kFloat64)(weights_.dense.data + i * SizeOf(dtype_), 1, 0,
                                                   reinterpret_cast<std::byte*>(&weight));
-    if (!std::isfinite(weight)) return Invalid("weights must be finite, but one is ", weight);
-    if (weight < 0 && !plan_.recipe.allows_negative_weights) break;
+    if (!std::isfinite(weight) || (weight < 0 && !plan_.recipe.allows_negative_weights)) break;
   }
-  return Invalid("only sum and nansum take negative weights, but one is ", weight);
+  return BadWeight(weight);
 }
 
 absl::StatusOr<Dense> Loader::Transform(const Tile& tile, Dense input) {
@@ -290,8 +276,8 @@ absl::Status Loader::Cast(const std::byte* values, DType dtype, int64_t count, s
     values = work_;
     if (convert(values, count, 0, out)) return absl::OkStatus();
   }
-  return absl::OutOfRangeError(absl::StrCat("the element ", FirstMisfit(convert, values, dtype),
-                                            " does not fit dtype ", NameOf(target)));
+  while (convert(values, 1, 0, out)) values += SizeOf(dtype);
+  return ElementDoesNotFit(values, dtype, target);
 }
 
 std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tensor) const {

@@ -58,7 +58,7 @@ class Loader {
   absl::Status LoadWeights(const Tile& tile);
   absl::StatusOr<Dense> Transform(const Tile& tile, Dense input);
   absl::Status Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out);
-  absl::Status BadWeight(int64_t count) const;
+  absl::Status FirstBadWeight(int64_t count) const;
 
   const Plan& plan_;
   const Signature& signature_;

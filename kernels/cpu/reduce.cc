@@ -89,6 +89,4 @@ absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_
   });
 }
 
-const char* TargetName() { return BestMovers().target; }
-
 }  // namespace tenfold::cpu

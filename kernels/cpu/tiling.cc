@@ -33,17 +33,6 @@ int64_t CellsOf(const Axes& axes, size_t first = 0) {
   return cells;
 }
 
-// The innermost long reduced axis, else the longest; axes.size() if none is reduced.
-size_t ChooseStepAxis(const Axes& axes) {
-  size_t best = axes.size();
-  for (size_t i = axes.size(); i-- > 0;) {
-    if (!axes[i].reduced) continue;
-    if (axes[i].size >= kLongAxis) return i;
-    if (best == axes.size() || axes[i].size > axes[best].size) best = i;
-  }
-  return best;
-}
-
 }  // namespace
 
 PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index) {
@@ -83,7 +72,7 @@ void Tiling::TakeIntoLine(Axes& axes, size_t first, bool kept_only) {
 }
 
 void Tiling::ChoosePattern(Axes axes, const Load& load) {
-  size_t inside = ChooseStepAxis(axes);
+  size_t inside = ChooseStepAxis(axes, kLongAxis);
   if (inside < axes.size()) {
     step = axes[inside];
     axes.erase(axes.begin() + inside);

@@ -4,6 +4,7 @@ template <class T>
 struct Moments {
   static constexpr Accumulator kId = Accumulator::kMoments;
   static constexpr bool kCanSkipNan = true;
+  static constexpr bool kCanWeigh = true;
 
   struct State {
     Total<T> weight;

@@ -13,6 +13,7 @@
 //   State Fold(tile, FoldParams)              the state of a tile's elements; of none, the identity
 //   State Merge(State, State, FoldParams)
 //   void Extend(State&, tile, FoldParams)     optional: a quicker way to merge a Fold
+//   bool kCanSkipNan, kCanWeigh               whether an op asks that of it; the last is optional
 //
 // A formula names its Accumulator as `Source`, and has
 //
@@ -34,7 +35,7 @@
 //   element.Value(), .Wide()         as Lanes<T>, and as Real
 //   element.Keep(lanes, otherwise)   `lanes` where the element is valid
 //   element.Weight()                 1 without weights; finite even where the element is invalid
-//   element.Step()                   its rank in the tile, as Lanes<T>
+//   element.Step()                   its distance from the tile's first step, as Lanes<T>
 
 #include "tenfold/kernels/ops/numbers.inc"
 

@@ -1,5 +1,5 @@
 // The lane vocabulary of ops.inc for one lane per thread, as a GPU has it. This is also where each
-// function's contract is stated. Needs TENFOLD_OP, <cmath>, <cstdint> and <cstring>.
+// function's contract is stated. Needs TENFOLD_OP, <bit>, <cmath> and <cstdint>.
 
 template <class T>
 using Lanes = T;
@@ -61,16 +61,17 @@ TENFOLD_OP T ExpOfNegative(T x) {
 
 // 2^exponent for a whole exponent in [-1022, 1023], and 0 for -1023.
 TENFOLD_OP Real Pow2(Real exponent) {
-  return exponent < -1022 ? 0 : std::ldexp(1.0, static_cast<int>(exponent));
+  return std::bit_cast<Real>(std::bit_cast<uint64_t>(exponent + (0x1p52 + 1023)) << 52);
 }
 // The exponent field, unbiased: -1023 for zero and subnormals, 1024 for infinities and NaN.
 TENFOLD_OP Real ExponentOf(Real x) {
-  uint64_t bits = 0;
-  std::memcpy(&bits, &x, sizeof(bits));
-  return static_cast<Real>(bits >> 52 & 0x7FF) - 1023;
+  return static_cast<int>(std::bit_cast<uint64_t>(x) >> 52 & 0x7FF) - 1023;
 }
 // A normal x with its exponent set to 0.
-TENFOLD_OP Real MantissaOf(Real x) { return std::ldexp(x, -static_cast<int>(ExponentOf(x))); }
+TENFOLD_OP Real MantissaOf(Real x) {
+  constexpr uint64_t kField = uint64_t{0x7FF} << 52;
+  return std::bit_cast<Real>((std::bit_cast<uint64_t>(x) & ~kField) | uint64_t{1023} << 52);
+}
 
 // To the 64-bit type that holds the value exactly, and back.
 TENFOLD_OP Real Widen(float x) { return x; }

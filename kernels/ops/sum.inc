@@ -4,6 +4,7 @@ template <class T, Accumulator kWhich>
 struct Summation {
   static constexpr Accumulator kId = kWhich;
   static constexpr bool kCanSkipNan = kWhich != Accumulator::kAbsoluteSum;
+  static constexpr bool kCanWeigh = kWhich != Accumulator::kAbsoluteSum;
   static constexpr double kDegree = kWhich == Accumulator::kSquareSum ? 2 : 1;
 
   struct State {

@@ -110,6 +110,16 @@ Axes Simplify(Axes axes, Operand leader) {
   return merged;
 }
 
+size_t ChooseStepAxis(const Axes& axes, int64_t long_size) {
+  size_t best = axes.size();
+  for (size_t i = axes.size(); i-- > 0;) {
+    if (!axes[i].reduced) continue;
+    if (axes[i].size >= long_size) return i;
+    if (best == axes.size() || axes[i].size > axes[best].size) best = i;
+  }
+  return best;
+}
+
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass) {
   const Layout& input = inputs.input.layout;
   const Dims& shape = input.shape;

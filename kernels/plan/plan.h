@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "tenfold/core/layout.h"
 #include "tenfold/core/reduction.h"
+#include "tenfold/kernels/plan/operand.h"
 #include "tenfold/kernels/plan/recipe.h"
 
 namespace tenfold {
@@ -25,9 +26,6 @@ struct Inputs : OperandsOf<TensorRef> {
   TensorRef input;
 };
 
-// Everything that is indexed while walking the input. Results and the gradient are row-major;
-// kPosition is an element's index within its slice.
-enum Operand : uint8_t { kInput, kWhere, kWeights, kMinus, kGradient, kResult, kPosition };
 using PerOperand = std::array<int64_t, kPosition + 1>;
 
 struct Axis {
@@ -40,6 +38,10 @@ using Axes = absl::InlinedVector<Axis, 4>;
 // Drops axes of size 1, orders the rest from the largest stride of `leader` to the smallest, and
 // merges neighbours wherever all operands agree.
 Axes Simplify(Axes axes, Operand leader);
+
+// The reduced axis along which to fold: the innermost that is long, else the longest. axes.size()
+// if none is reduced.
+size_t ChooseStepAxis(const Axes& axes, int64_t long_size);
 
 enum class Pass : uint8_t { kResults, kStates, kBackward };
 

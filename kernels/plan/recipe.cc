@@ -160,6 +160,12 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
   return recipe;
 }
 
+bool Rounds(const Signature& signature) {
+  const DType source = signature.subtracts ? DType::kFloat64 : signature.input;
+  const bool grows = signature.abs && IsSignedInteger(source) && signature.cast == source;
+  return signature.cast && (grows || !HoldsExactly(*signature.cast, source));
+}
+
 DType TileDType(Element element, bool is_unsigned) {
   if (element == Element::kInt64) return is_unsigned ? DType::kUInt64 : DType::kInt64;
   return element == Element::kFloat32 ? DType::kFloat32 : DType::kFloat64;

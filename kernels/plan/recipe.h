@@ -65,6 +65,14 @@ struct Recipe {
 
 absl::StatusOr<Recipe> MakeRecipe(Signature signature, Purpose purpose);
 
+// Whether the signature's cast can change a value.
+bool Rounds(const Signature& signature);
+
+// Whether an integer that the output's formula gives holds the bits of a uint64.
+inline bool GivesUnsigned(const Output& output) {
+  return output.params.is_unsigned && output.formula != Formula::kExtremeIndex;
+}
+
 // The dtype that elements of this kind have in a tile.
 DType TileDType(Element element, bool is_unsigned);
 

@@ -21,8 +21,6 @@ int64_t AlignmentFor(int64_t bytes) {
 
 }  // namespace
 
-void ReturnToAllocator::operator()(std::byte* data) const { allocator->Return({data, capacity}); }
-
 Allocator::~Allocator() { Free(pool_); }
 
 absl::StatusOr<Buffer> Allocator::Allocate(int64_t bytes) {
@@ -66,7 +64,8 @@ Allocator::Usage Allocator::usage() const {
   return usage_;
 }
 
-void Allocator::Return(Block block) {
+void Allocator::Return(std::byte* data, int64_t capacity) {
+  const Block block{data, capacity};
   std::unique_lock lock(mutex_);
   usage_.used -= block.capacity;
   if (block.capacity < kSmallestPooled) {

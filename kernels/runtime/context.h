@@ -17,6 +17,7 @@ struct Context {
   std::function<bool()> cancelled = {};
 
   absl::Status CheckCancelled() const;
+  Context Uncancellable() const { return {allocator, pool}; }
 
   // Runs the pieces on the pool. After a failure or a cancellation no further piece starts.
   absl::Status ForEachPiece(int64_t pieces, absl::FunctionRef<absl::Status(int64_t)> work) const;

@@ -1,7 +1,6 @@
 #include "tenfold/server/engine/engine.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "tenfold/core/status.h"
 #include "tenfold/kernels/cpu/reduce.h"
@@ -23,29 +22,42 @@ Inputs InputsOf(const Arguments& arguments) {
           ref(arguments.input)};
 }
 
+absl::Status CheckIsOn(const Device& device, const char* role, const Tensor& tensor) {
+  if (&tensor.device() == &device) return absl::OkStatus();
+  return Invalid("the input is on ", device.name(), ", but ", role, " is on ",
+                 tensor.device().name(), "; copy one to the other's device");
+}
+
+absl::Status CheckAreOn(const Device& device, const Arguments& arguments) {
+  absl::Status status;
+  if (arguments.where) status.Update(CheckIsOn(device, "where", *arguments.where));
+  if (arguments.weights) status.Update(CheckIsOn(device, "weights", *arguments.weights));
+  if (arguments.minus) status.Update(CheckIsOn(device, "minus", *arguments.minus));
+  return status;
+}
+
 // New tensors for a kernel to fill: the recipe's results, or its state.
 class Destination {
  public:
-  absl::Status Allocate(Allocator& allocator, const Recipe& recipe, const Dims& shape,
-                        bool as_state) {
+  absl::Status Allocate(Device& device, const Recipe& recipe, const Dims& shape, bool as_state) {
     if (as_state) {
       const std::string header = EncodeStateHeader(recipe.signature, shape);
       const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
-      TENFOLD_ASSIGN_OR_RETURN(Tensor state, AllocateTensor(allocator, {DType::kUInt8, {bytes}}));
-      std::memcpy(state.first(), header.data(), header.size());
+      TENFOLD_ASSIGN_OR_RETURN(Tensor state, AllocateTensor(device, {DType::kUInt8, {bytes}}));
+      TENFOLD_RETURN_IF_ERROR(device.CopyIn(header.data(), std::ssize(header), state.first()));
       states_ = state.first() + header.size();
       results_.push_back({"state", std::move(state)});
       return absl::OkStatus();
     }
     for (const Output& output : recipe.outputs) {
-      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(allocator, {output.dtype, shape}));
+      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(device, {output.dtype, shape}));
       pointers_.push_back(tensor.first());
       results_.push_back({output.name, std::move(tensor)});
     }
     return absl::OkStatus();
   }
 
-  cpu::Outputs outputs() const { return {pointers_, states_}; }
+  Outputs outputs() const { return {pointers_, states_}; }
   ResultList Take() { return std::move(results_); }
 
  private:
@@ -86,17 +98,22 @@ bool WorthKeeping(const Plan& plan) {
 }
 
 struct OpenState : DecodedState {
-  Tensor bytes;  // Keeps `states` alive.
+  Tensor bytes;
+
+  const std::byte* states() const { return bytes.first() + header_bytes; }
 };
 
-// Needs a read lock on `tensor`.
-absl::StatusOr<OpenState> Open(const Context& context, const Tensor& tensor) {
+// Brings a state from any device to `device`. Needs a read lock on `tensor`.
+absl::StatusOr<OpenState> Open(const Context& context, const Tensor& tensor, Device& device) {
   if (tensor.dtype != DType::kUInt8 || tensor.layout.rank() != 1) {
     return Invalid("it is ", ToString(tensor.type()), ", and a state is a 1-dim uint8 tensor");
   }
-  TENFOLD_ASSIGN_OR_RETURN(Tensor bytes, Contiguous(context, tensor));
-  TENFOLD_ASSIGN_OR_RETURN(DecodedState decoded,
-                           DecodeState({bytes.first(), static_cast<size_t>(bytes.layout.count())}));
+  const int64_t size = tensor.layout.count();
+  std::vector<std::byte> start(std::min(size, kLongestStateHeader));
+  TENFOLD_RETURN_IF_ERROR(
+      tensor.device().CopyOut(context, RefOf(tensor), 0, std::ssize(start), start.data()));
+  TENFOLD_ASSIGN_OR_RETURN(DecodedState decoded, DecodeState(start, size));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor bytes, Contiguous(context, tensor, device));
   return OpenState{std::move(decoded), std::move(bytes)};
 }
 
@@ -113,15 +130,15 @@ absl::Status CheckMatches(const DecodedState& state, const Recipe& recipe, const
 }
 
 // `copies` keeps alive what the result points to.
-absl::StatusOr<std::vector<cpu::Incoming>> IncomingOf(const Context& context, const Plan& plan,
-                                                      const Gradients& gradients,
-                                                      std::vector<Tensor>& copies) {
+absl::StatusOr<std::vector<Incoming>> IncomingOf(const Context& context, Device& device,
+                                                 const Plan& plan, const Gradients& gradients,
+                                                 std::vector<Tensor>& copies) {
   const std::vector<Output>& outputs = plan.recipe.outputs;
   if (!gradients.empty() && gradients.size() != outputs.size()) {
     return Invalid("backward needs one gradient for each of ", outputs.size(), " results, not ",
                    gradients.size());
   }
-  std::vector<cpu::Incoming> incoming;
+  std::vector<Incoming> incoming;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (gradients.empty()) {
       if (IsFloating(outputs[i].dtype)) incoming.push_back({i});
@@ -136,7 +153,8 @@ absl::StatusOr<std::vector<cpu::Incoming>> IncomingOf(const Context& context, co
       return Invalid("the gradient of ", outputs[i].name, " must be floating and of shape ",
                      ToString(plan.result_shape), ", not ", ToString(gradient->type()));
     }
-    TENFOLD_ASSIGN_OR_RETURN(copies.emplace_back(), Contiguous(context, *gradient));
+    TENFOLD_RETURN_IF_ERROR(CheckIsOn(device, "a gradient", *gradient));
+    TENFOLD_ASSIGN_OR_RETURN(copies.emplace_back(), Contiguous(context, *gradient, device));
     incoming.push_back({i, copies.back().first(), gradient->dtype});
   }
   if (incoming.empty()) {
@@ -151,6 +169,9 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   if (call.as_state && (call.keep || !call.out.empty())) {
     return Invalid("a state goes with neither keep nor out");
   }
+  Device& device = call.arguments.input.device();
+  TENFOLD_RETURN_IF_ERROR(CheckAreOn(device, call.arguments));
+  for (const Tensor& view : call.out) TENFOLD_RETURN_IF_ERROR(CheckIsOn(device, "out", view));
   const Inputs inputs = InputsOf(call.arguments);
   const bool states = call.keep || call.as_state;
   TENFOLD_ASSIGN_OR_RETURN(
@@ -159,14 +180,14 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
 
   Destination destination;
   TENFOLD_RETURN_IF_ERROR(
-      destination.Allocate(context.allocator, plan.recipe, plan.result_shape, call.as_state));
-  cpu::Outputs outputs = destination.outputs();
+      destination.Allocate(device, plan.recipe, plan.result_shape, call.as_state));
+  Outputs outputs = destination.outputs();
   const auto kept = call.keep
                         ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
                         : nullptr;
   if (kept && WorthKeeping(plan)) {
     TENFOLD_ASSIGN_OR_RETURN(
-        kept->states, context.allocator.Allocate(plan.result_count * cpu::StateBytes(plan.recipe)));
+        kept->states, device.memory().Allocate(plan.result_count * cpu::StateBytes(plan.recipe)));
     outputs.states = kept->states.get();
   } else if (kept) {
     TENFOLD_ASSIGN_OR_RETURN(plan, MakePlan(call.reduction, inputs, Pass::kResults));
@@ -180,11 +201,11 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
     for (const Tensor* tensor : call.arguments.All())
       kept->versions.push_back(tensor->storage->version);
   }
-  TENFOLD_RETURN_IF_ERROR(cpu::Reduce(context, plan, inputs, outputs));
+  TENFOLD_RETURN_IF_ERROR(device.Reduce(context, plan, inputs, outputs));
 
   Reduced reduced{destination.Take(), kept};
   for (size_t i = 0; i < call.out.size(); ++i) {
-    WriteInto(context.pool, reduced.results[i].tensor, call.out[i]);
+    TENFOLD_RETURN_IF_ERROR(WriteInto(context, reduced.results[i].tensor, call.out[i]));
     reduced.results[i].tensor = call.out[i];
   }
   return reduced;
@@ -207,15 +228,16 @@ absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tenso
   for (const Tensor& state : states) lock.Read(state);
   lock.Acquire();
 
+  Device& device = states[0].device();
   std::optional<OpenState> first;
   std::vector<Tensor> alive;
   std::vector<const std::byte*> parts;
   for (const Tensor& tensor : states) {
-    absl::StatusOr<OpenState> state = Open(context, tensor);
+    absl::StatusOr<OpenState> state = Open(context, tensor, device);
     absl::Status status = state.status();
     if (status.ok() && first) status = CheckMatches(*state, first->recipe, first->result_shape);
     if (!status.ok()) return Within(absl::StrCat("state ", parts.size()), status);
-    parts.push_back(state->states);
+    parts.push_back(state->states());
     alive.push_back(state->bytes);
     if (!first) first = *std::move(state);
   }
@@ -225,15 +247,16 @@ absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tenso
                    " count within each piece; give every piece its whole shape and start");
   }
   Destination destination;
-  TENFOLD_RETURN_IF_ERROR(
-      destination.Allocate(context.allocator, model.recipe, model.result_shape, !finish));
-  TENFOLD_RETURN_IF_ERROR(cpu::Merge(context, model.recipe, ElementCount(model.result_shape), parts,
-                                     destination.outputs()));
+  TENFOLD_RETURN_IF_ERROR(destination.Allocate(device, model.recipe, model.result_shape, !finish));
+  TENFOLD_RETURN_IF_ERROR(device.Merge(context, model.recipe, ElementCount(model.result_shape),
+                                       parts, destination.outputs()));
   return destination.Take();
 }
 
 absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forward,
                                 const std::optional<Tensor>& state, const Gradients& gradients) {
+  Device& device = forward.arguments.input.device();
+  TENFOLD_RETURN_IF_ERROR(CheckAreOn(device, forward.arguments));
   const Inputs inputs = InputsOf(forward.arguments);
   TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
   const Tensor& input = forward.arguments.input;
@@ -266,18 +289,24 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   std::vector<Tensor> copies;
   const std::byte* states = forward.states.get();
   if (state) {
-    const absl::StatusOr<OpenState> open = Open(context, *state);
+    const absl::StatusOr<OpenState> open = Open(context, *state, device);
     TENFOLD_RETURN_IF_ERROR(Within(
         "state", open.ok() ? CheckMatches(*open, plan.recipe, plan.result_shape) : open.status()));
-    states = open->states;
+    states = open->states();
     copies.push_back(open->bytes);
   }
-  TENFOLD_ASSIGN_OR_RETURN(const auto incoming, IncomingOf(context, plan, gradients, copies));
-  TENFOLD_ASSIGN_OR_RETURN(
-      Tensor gradient,
-      AllocateTensor(context.allocator, {ComputedAs(input.dtype), input.layout.shape}));
-  TENFOLD_RETURN_IF_ERROR(cpu::Backward(context, plan, inputs, states, incoming, gradient.first()));
+  TENFOLD_ASSIGN_OR_RETURN(const auto incoming,
+                           IncomingOf(context, device, plan, gradients, copies));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor gradient,
+                           AllocateTensor(device, {ComputedAs(input.dtype), input.layout.shape}));
+  TENFOLD_RETURN_IF_ERROR(
+      device.Backward(context, plan, inputs, states, incoming, gradient.first()));
   return gradient;
+}
+
+absl::StatusOr<Tensor> Copy(const Context& context, const Tensor& tensor, Device& device) {
+  const std::shared_lock lock(tensor.storage->mutex);
+  return CopyTo(context, tensor, device);
 }
 
 std::vector<std::string> OpNames() {
@@ -285,7 +314,5 @@ std::vector<std::string> OpNames() {
   for (const OpInfo& op : OpTable()) names.emplace_back(op.name);
   return names;
 }
-
-const char* SimdTarget() { return cpu::TargetName(); }
 
 }  // namespace tenfold::server

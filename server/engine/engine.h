@@ -37,7 +37,7 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call);
 // The arguments need no storage.
 absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments);
 
-// Gives one state, or with `finish` the results.
+// Gives one state, or with `finish` the results, on the first state's device.
 absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,
                                  bool finish);
 
@@ -48,8 +48,10 @@ using Gradients = std::vector<std::optional<Tensor>>;
 absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forward,
                                 const std::optional<Tensor>& state, const Gradients& gradients);
 
+// A row-major copy.
+absl::StatusOr<Tensor> Copy(const Context& context, const Tensor& tensor, Device& device);
+
 // For GetServerInfo.
 std::vector<std::string> OpNames();
-const char* SimdTarget();
 
 }  // namespace tenfold::server

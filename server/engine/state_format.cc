@@ -89,7 +89,10 @@ std::string EncodeStateHeader(const Signature& signature, const Dims& result_sha
   return out;
 }
 
-absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> bytes) {
+absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64_t size) {
+  static_assert(kLongestStateHeader ==
+                sizeof(Preamble) + kMaxOps * sizeof(StoredOp) + kMaxRank * sizeof(int64_t));
+  std::span<const std::byte> bytes = start;
   Preamble preamble{};
   if (!Take(bytes, preamble).ok() || preamble.magic != kMagic) {
     return Invalid("it is not a partial state");
@@ -105,13 +108,13 @@ absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> bytes) {
   DecodedState state{.result_shape = Dims(preamble.rank)};
   TENFOLD_ASSIGN_OR_RETURN(Signature signature, TakeSignature(preamble, bytes));
   TENFOLD_ASSIGN_OR_RETURN(state.recipe, MakeRecipe(std::move(signature), Purpose::kStates));
-  for (int64_t& size : state.result_shape) TENFOLD_RETURN_IF_ERROR(Take(bytes, size));
+  for (int64_t& dim : state.result_shape) TENFOLD_RETURN_IF_ERROR(Take(bytes, dim));
   TENFOLD_RETURN_IF_ERROR(CheckShape(state.result_shape));
   const int64_t expected = ElementCount(state.result_shape) * cpu::StateBytes(state.recipe);
-  if (std::ssize(bytes) != expected) {
-    return Invalid("it has ", bytes.size(), " bytes after its header, where ", expected, " belong");
+  state.header_bytes = bytes.data() - start.data();
+  if (const int64_t rest = size - state.header_bytes; rest != expected) {
+    return Invalid("it has ", rest, " bytes after its header, where ", expected, " belong");
   }
-  state.states = bytes.data();
   return state;
 }
 

@@ -18,10 +18,12 @@ std::string EncodeStateHeader(const Signature& signature, const Dims& result_sha
 struct DecodedState {
   Recipe recipe;
   Dims result_shape;
-  const std::byte* states;
+  int64_t header_bytes;
 };
 
-// Trusts nothing in `bytes`.
-absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> bytes);
+inline constexpr int64_t kLongestStateHeader = 56 + 32 * kMaxOps + 8 * int64_t{kMaxRank};
+
+// `start` is that many of a state's `size` bytes, or all of them. Trusts nothing in it.
+absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64_t size);
 
 }  // namespace tenfold::server

@@ -3,37 +3,39 @@
 #include <algorithm>
 
 #include "tenfold/core/status.h"
-#include "tenfold/kernels/cpu/copy.h"
 
 namespace tenfold::server {
-namespace {
 
-constexpr int64_t kPieceElements = 1 << 17;
-
-}  // namespace
-
-absl::StatusOr<Tensor> Contiguous(const Context& context, const Tensor& tensor) {
-  const int64_t bytes = SizeOf(tensor.dtype);
-  if (tensor.layout.IsRowMajor() && tensor.layout.offset * bytes % 8 == 0) return tensor;
-  TENFOLD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(context.allocator, tensor.type()));
-  const int64_t count = tensor.layout.count();
-  TENFOLD_RETURN_IF_ERROR(context.ForEachPiece(CeilDiv(count, kPieceElements), [&](int64_t piece) {
-    const int64_t first = piece * kPieceElements;
-    cpu::ReadElements(RefOf(tensor), first, std::min(kPieceElements, count - first),
-                      copy.first() + first * bytes);
-    return absl::OkStatus();
-  }));
+absl::StatusOr<Tensor> CopyTo(const Context& context, const Tensor& tensor, Device& device) {
+  TENFOLD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(device, tensor.type()));
+  if (&tensor.device() == &device) {
+    TENFOLD_RETURN_IF_ERROR(device.Gather(context, RefOf(tensor), copy.first()));
+    return copy;
+  }
+  constexpr int64_t kChunkBytes = 2 << 20;
+  const int64_t size = SizeOf(tensor.dtype);
+  const int64_t bytes = copy.storage->bytes;
+  TENFOLD_ASSIGN_OR_RETURN(const Buffer chunk,
+                           context.allocator.Allocate(std::min(kChunkBytes, bytes)));
+  for (int64_t at = 0; at < bytes; at += kChunkBytes) {
+    const int64_t length = std::min(kChunkBytes, bytes - at);
+    TENFOLD_RETURN_IF_ERROR(context.CheckCancelled());
+    TENFOLD_RETURN_IF_ERROR(
+        tensor.device().CopyOut(context, RefOf(tensor), at / size, length / size, chunk.get()));
+    TENFOLD_RETURN_IF_ERROR(device.CopyIn(chunk.get(), length, copy.first() + at));
+  }
   return copy;
 }
 
-void WriteInto(ThreadPool& pool, const Tensor& from, const Tensor& view) {
-  const int64_t count = from.layout.count();
-  pool.Run(CeilDiv(count, kPieceElements), [&](int64_t piece) {
-    const int64_t first = piece * kPieceElements;
-    cpu::WriteElements(from.first() + first * SizeOf(from.dtype), first,
-                       std::min(kPieceElements, count - first), RefOf(view));
-  });
+absl::StatusOr<Tensor> Contiguous(const Context& context, const Tensor& tensor, Device& device) {
+  const bool aligned = tensor.layout.offset * SizeOf(tensor.dtype) % 8 == 0;
+  if (&tensor.device() == &device && tensor.layout.IsRowMajor() && aligned) return tensor;
+  return CopyTo(context, tensor, device);
+}
+
+absl::Status WriteInto(const Context& context, const Tensor& from, const Tensor& view) {
   ++view.storage->version;
+  return view.device().Scatter(context, from.first(), RefOf(view));
 }
 
 absl::Status ChunkReader::Next(int64_t max_bytes, std::string& chunk) {
@@ -44,7 +46,8 @@ absl::Status ChunkReader::Next(int64_t max_bytes, std::string& chunk) {
   if (tensor_.storage->version != version_) {
     return absl::AbortedError("the tensor was written during its download");
   }
-  cpu::ReadElements(RefOf(tensor_), next_, count, reinterpret_cast<std::byte*>(chunk.data()));
+  TENFOLD_RETURN_IF_ERROR(
+      tensor_.device().CopyOut(context_, RefOf(tensor_), next_, count, chunk.data()));
   next_ += count;
   return absl::OkStatus();
 }

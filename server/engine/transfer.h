@@ -3,8 +3,6 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tenfold/kernels/plan/plan.h"
-#include "tenfold/kernels/runtime/context.h"
 #include "tenfold/server/store/tensor.h"
 
 // Copies into and out of tensors.
@@ -14,22 +12,28 @@ inline TensorRef RefOf(const Tensor& tensor) {
   return {tensor.storage->buffer.get(), tensor.dtype, tensor.layout};
 }
 
-// The tensor itself if it is row-major and starts on a whole word, else a copy. Needs a read lock.
-absl::StatusOr<Tensor> Contiguous(const Context& context, const Tensor& tensor);
+// A row-major copy on any device. Needs a read lock.
+absl::StatusOr<Tensor> CopyTo(const Context& context, const Tensor& tensor, Device& device);
 
-// Writes a row-major tensor into a view of its type. Cannot fail. Needs a write lock on `view`.
-void WriteInto(ThreadPool& pool, const Tensor& from, const Tensor& view);
+// The tensor itself if it is on `device`, is row-major and starts on a whole word, else a copy.
+// Needs a read lock.
+absl::StatusOr<Tensor> Contiguous(const Context& context, const Tensor& tensor, Device& device);
+
+// Writes a row-major tensor into a view of its type and device. Needs a write lock on `view`.
+absl::Status WriteInto(const Context& context, const Tensor& from, const Tensor& view);
 
 // Reads a tensor chunk by chunk. It holds no lock between chunks, so a slow client blocks nobody.
 class ChunkReader {
  public:
-  explicit ChunkReader(Tensor tensor) : tensor_(std::move(tensor)) {}
+  ChunkReader(const Context& context, Tensor tensor)
+      : context_(context), tensor_(std::move(tensor)) {}
 
   bool done() const { return next_ == tensor_.layout.count(); }
   // ABORTED if the storage has been written since the first chunk.
   absl::Status Next(int64_t max_bytes, std::string& chunk);
 
  private:
+  const Context& context_;
   Tensor tensor_;
   uint64_t version_ = 0;
   int64_t next_ = 0;

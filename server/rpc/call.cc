@@ -1,7 +1,5 @@
 #include "tenfold/server/rpc/call.h"
 
-#include <cstring>
-
 #include "tenfold/core/status.h"
 #include "tenfold/proto/wire/convert.h"
 #include "tenfold/server/engine/transfer.h"
@@ -10,13 +8,11 @@
 namespace tenfold::server {
 namespace {
 
-constexpr char kCpu[] = "cpu";
-
 void Describe(const Tensor& tensor, v1::TensorInfo* info) {
   wire::Write(tensor.type(), info->mutable_type());
   wire::Write(tensor.layout.strides, info->mutable_strides());
   info->set_offset(tensor.layout.offset);
-  info->set_device(kCpu);
+  if (tensor.storage) info->set_device(tensor.device().name());
 }
 
 v1::Result* Describe(const NamedResult& result, v1::Results* reply) {
@@ -24,6 +20,15 @@ v1::Result* Describe(const NamedResult& result, v1::Results* reply) {
   described->set_name(result.name);
   Describe(result.tensor, described->mutable_tensor());
   return described;
+}
+
+void Describe(Device& gpu, v1::GpuInfo* info) {
+  const Memory::Usage usage = gpu.memory().usage();
+  info->set_name(gpu.name());
+  info->set_model(gpu.model());
+  info->set_memory_used(usage.used);
+  info->set_memory_limit(usage.limit);
+  info->set_failure(std::string(gpu.health().message()));
 }
 
 absl::StatusOr<Tensor> WithoutStorage(const v1::TensorType& message) {
@@ -68,26 +73,26 @@ void Call::Reply(const Tensor& tensor, v1::TensorInfo* info) {
   info->set_handle(Hold(tensor));
 }
 
-void Call::Reply(const ResultList& results, bool fetch, v1::Results* reply) {
+absl::Status Call::Reply(const ResultList& results, bool fetch, v1::Results* reply) {
   for (const NamedResult& result : results) {
     v1::Result* described = Describe(result, reply);
     const int64_t bytes = result.tensor.storage->bytes;
     if (fetch && bytes <= inline_bytes_left_) {
       inline_bytes_left_ -= bytes;
-      described->set_data(result.tensor.first(), bytes);
+      TENFOLD_RETURN_IF_ERROR(
+          ChunkReader(context_, result.tensor).Next(bytes, *described->mutable_data()));
     } else {
       described->mutable_tensor()->set_handle(Hold(result.tensor));
     }
   }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> Call::Begin(const v1::NewTensor& spec) {
   TENFOLD_ASSIGN_OR_RETURN(const TensorType type, wire::Read(spec.type()));
-  if (!spec.device().empty() && spec.device() != kCpu) {
-    return Invalid("this server has no device ", Quote(spec.device()), ", only cpu");
-  }
+  TENFOLD_ASSIGN_OR_RETURN(Device* const device, devices_.Find(spec.device()));
   if (!spec.name().empty()) TENFOLD_RETURN_IF_ERROR(store_.CheckName(spec.name(), spec.replace()));
-  TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(context_.allocator, type));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(*device, type));
   if (spec.column_major()) tensor.layout = Layout::ColumnMajor(type.shape);
   return tensor;
 }
@@ -103,9 +108,9 @@ absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) 
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Begin(request.tensor()));
   const std::string& data = request.data();
   if (!request.has_data()) {
-    std::memset(tensor.first(), 0, tensor.storage->bytes);
+    TENFOLD_RETURN_IF_ERROR(tensor.device().Zero(tensor.first(), tensor.storage->bytes));
   } else if (std::ssize(data) == tensor.storage->bytes) {
-    std::memcpy(tensor.first(), data.data(), data.size());
+    TENFOLD_RETURN_IF_ERROR(tensor.device().CopyIn(data.data(), std::ssize(data), tensor.first()));
   } else {
     return Invalid(ToString(tensor.type()), " takes ", tensor.storage->bytes, " bytes, not ",
                    data.size());
@@ -118,6 +123,14 @@ absl::Status Call::Run(const v1::ViewRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(Layout layout, LayoutOf(request, base.layout));
   TENFOLD_ASSIGN_OR_RETURN(const Tensor view, ViewOf(base, std::move(layout)));
   Reply(view, reply);
+  return absl::OkStatus();
+}
+
+absl::Status Call::Run(const v1::CopyRequest& request, v1::TensorInfo* reply) {
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Find(request.handle()));
+  TENFOLD_ASSIGN_OR_RETURN(Device* const device, devices_.Find(request.device()));
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor copy, Copy(context_, tensor, *device));
+  Reply(copy, reply);
   return absl::OkStatus();
 }
 
@@ -159,11 +172,8 @@ absl::Status Call::Run(const v1::ReduceRequest& request, v1::Results* reply) {
   }
   TENFOLD_ASSIGN_OR_RETURN(const Reduced reduced, Reduce(context_, call));
   if (reduced.kept) reply->set_kept(Hold(reduced.kept));
-  if (call.out.empty()) {
-    Reply(reduced.results, request.fetch(), reply);
-  } else {
-    for (const NamedResult& result : reduced.results) Describe(result, reply);
-  }
+  if (call.out.empty()) return Reply(reduced.results, request.fetch(), reply);
+  for (const NamedResult& result : reduced.results) Describe(result, reply);
   return absl::OkStatus();
 }
 
@@ -186,8 +196,7 @@ absl::Status Call::Run(const v1::ReduceBackwardRequest& request, v1::Results* re
     TENFOLD_ASSIGN_OR_RETURN(gradients.emplace_back(), FindIfGiven("gradient", handle));
   }
   TENFOLD_ASSIGN_OR_RETURN(Tensor gradient, Backward(context_, *forward, state, gradients));
-  Reply({{"gradient", std::move(gradient)}}, request.fetch(), reply);
-  return absl::OkStatus();
+  return Reply({{"gradient", std::move(gradient)}}, request.fetch(), reply);
 }
 
 absl::Status Call::Run(const v1::InferReduceRequest& request, v1::Results* reply) {
@@ -214,15 +223,17 @@ absl::Status Call::Run(const v1::MergeRequest& request, v1::Results* reply) {
     TENFOLD_ASSIGN_OR_RETURN(states.emplace_back(), Find(handle));
   }
   TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Merge(context_, states, request.finish()));
-  Reply(results, request.fetch(), reply);
-  return absl::OkStatus();
+  return Reply(results, request.fetch(), reply);
 }
 
 absl::Status Call::Run(const v1::GetServerInfoRequest& /*request*/, v1::ServerInfo* reply) {
   const Allocator::Usage usage = context_.allocator.usage();
   reply->set_version(TENFOLD_VERSION);
-  reply->add_devices(kCpu);
-  reply->set_simd(SimdTarget());
+  for (const auto& device : devices_.all()) {
+    reply->add_devices(device->name());
+    if (device.get() != &devices_.cpu()) Describe(*device, reply->add_gpus());
+  }
+  reply->set_simd(devices_.cpu().model());
   reply->set_threads(context_.pool.threads());
   reply->set_memory_used(usage.used);
   reply->set_memory_limit(usage.limit);

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "tenfold/kernels/runtime/context.h"
+#include "tenfold/server/engine/devices.h"
 #include "tenfold/server/engine/engine.h"
 #include "tenfold/server/store/store.h"
 #include "tenfold/v1/tensor_service.pb.h"
@@ -15,15 +16,18 @@ namespace tenfold::server {
 // Unless the call is committed, the handles that it made go with it.
 class Call {
  public:
-  Call(Store& store, Context context) : store_(store), context_(std::move(context)) {}
+  Call(Store& store, const Devices& devices, Context context)
+      : store_(store), devices_(devices), context_(std::move(context)) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
 
+  const Context& context() const { return context_; }
   void Commit() { made_.clear(); }
 
   absl::Status Run(const v1::CreateRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::ViewRequest& request, v1::TensorInfo* reply);
+  absl::Status Run(const v1::CopyRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::GetRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::ListRequest& request, v1::ListResponse* reply);
   absl::Status Run(const v1::ReleaseRequest& request, v1::ReleaseResponse* reply);
@@ -52,10 +56,11 @@ class Call {
   absl::StatusOr<Arguments> Find(const v1::Inputs& inputs) const;
   std::string Hold(Store::Object object);
   void Reply(const Tensor& tensor, v1::TensorInfo* info);
-  void Reply(const ResultList& results, bool fetch, v1::Results* reply);
+  absl::Status Reply(const ResultList& results, bool fetch, v1::Results* reply);
   absl::Status RunStep(const v1::Step& step, v1::Results* reply);
 
   Store& store_;
+  const Devices& devices_;
   const Context context_;
   std::vector<std::string> made_;
   int64_t inline_bytes_left_ = kInlineBytes;

@@ -6,10 +6,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <limits>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
@@ -72,6 +74,15 @@ struct Server::Parts {
       : resources(options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit(),
                   options.threads > 0 ? options.threads : AvailableCores()) {}
 
+  void SetServing(bool serving) const {
+    grpc::HealthCheckServiceInterface* const service = health;
+    if (service == nullptr) return;
+    service->SetServingStatus("", serving);
+    service->SetServingStatus("tenfold.v1.TensorService", serving);
+  }
+
+  // Null before and after `server`, when a GPU may also fail.
+  std::atomic<grpc::HealthCheckServiceInterface*> health = nullptr;
   Resources resources;
   std::unique_ptr<grpc::Service> service = MakeService(resources);
   std::unique_ptr<grpc::Server> server;
@@ -90,6 +101,11 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   server->parts_ = std::make_unique<Parts>(options);
   Parts& parts = *server->parts_;
 
+  Resources& resources = parts.resources;
+  TENFOLD_RETURN_IF_ERROR(resources.devices.OpenGpus({resources.allocator, resources.pool},
+                                                     options.devices, options.gpu_driver,
+                                                     [&parts] { parts.SetServing(false); }));
+
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
@@ -105,7 +121,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     return absl::UnavailableError(
         absl::StrCat("cannot listen on ", Quote(options.listen), "; is it in use?"));
   }
-  parts.server->GetHealthCheckService()->SetServingStatus("tenfold.v1.TensorService", true);
+  parts.health = parts.server->GetHealthCheckService();
+  parts.SetServing(true);
   server->address_ = host.empty() ? options.listen : absl::StrCat(host, ":", port);
 
   if (options.metrics_listen != "off") {
@@ -116,8 +133,18 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   return server;
 }
 
+std::string Server::DescribeDevices() const {
+  const Devices& devices = parts_->resources.devices;
+  const auto format = [](std::string* out, const auto& device) {
+    absl::StrAppend(out, device->name(), " (", device->model(), ")");
+  };
+  return absl::StrCat(absl::StrJoin(devices.all(), ", ", format),
+                      devices.why_no_gpu().empty() ? "" : "; no GPU: ", devices.why_no_gpu());
+}
+
 Server::~Server() {
   if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  parts_->health = nullptr;
 }
 
 }  // namespace tenfold::server

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstring>
 
 #include "absl/strings/str_split.h"
 #include "tenfold/core/status.h"
@@ -59,7 +58,8 @@ absl::Status ReceiveTensor(Call& call, const ServerContext& context,
       return Invalid(ToString(tensor.type()), " takes ", expected, " bytes, but the upload has ",
                      received + data.size(), " or more");
     }
-    std::memcpy(tensor.first() + received, data.data(), data.size());
+    TENFOLD_RETURN_IF_ERROR(
+        tensor.device().CopyIn(data.data(), std::ssize(data), tensor.first() + received));
     received += std::ssize(data);
   } while (reader.Read(&message));
   if (context.IsCancelled()) return absl::CancelledError("the upload was cancelled");
@@ -70,8 +70,9 @@ absl::Status ReceiveTensor(Call& call, const ServerContext& context,
   return call.Publish(spec, tensor, reply);
 }
 
-absl::Status SendTensor(const Tensor& tensor, grpc::ServerWriter<v1::DownloadResponse>& writer) {
-  ChunkReader reader(tensor);
+absl::Status SendTensor(const Call& call, const Tensor& tensor,
+                        grpc::ServerWriter<v1::DownloadResponse>& writer) {
+  ChunkReader reader(call.context(), tensor);
   v1::DownloadResponse message;
   wire::Write(tensor.type(), message.mutable_type());
   do {
@@ -94,6 +95,7 @@ class Service final : public v1::TensorService::Service {
   }
   TENFOLD_UNARY(Create, CreateRequest, TensorInfo)
   TENFOLD_UNARY(View, ViewRequest, TensorInfo)
+  TENFOLD_UNARY(Copy, CopyRequest, TensorInfo)
   TENFOLD_UNARY(Get, GetRequest, TensorInfo)
   TENFOLD_UNARY(List, ListRequest, ListResponse)
   TENFOLD_UNARY(Release, ReleaseRequest, ReleaseResponse)
@@ -116,7 +118,7 @@ class Service final : public v1::TensorService::Service {
                         grpc::ServerWriter<v1::DownloadResponse>* writer) override {
     return Serve("Download", *context, [&](Call& call) {
       TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, call.Find(request->handle()));
-      return SendTensor(tensor, *writer);
+      return SendTensor(call, tensor, *writer);
     });
   }
 
@@ -126,7 +128,7 @@ class Service final : public v1::TensorService::Service {
     const Clock::time_point start = Clock::now();
     ReleaseListed(context);
     CancellationPoller poller(context, start);
-    Call call(resources_.store,
+    Call call(resources_.store, resources_.devices,
               {resources_.allocator, resources_.pool, [&poller] { return poller.Cancelled(); }});
     const absl::Status status = handler(call);
     if (status.ok() && !poller.Cancelled()) call.Commit();

@@ -5,6 +5,7 @@
 #include "grpcpp/impl/service_type.h"
 #include "tenfold/kernels/runtime/allocator.h"
 #include "tenfold/kernels/runtime/thread_pool.h"
+#include "tenfold/server/engine/devices.h"
 #include "tenfold/server/metrics/metrics.h"
 #include "tenfold/server/store/store.h"
 
@@ -17,6 +18,7 @@ struct Resources {
 
   Allocator allocator;
   ThreadPool pool;
+  Devices devices{allocator};
   Store store;
   Metrics metrics;
 };

@@ -9,12 +9,13 @@
 #include "absl/container/inlined_vector.h"
 #include "tenfold/core/layout.h"
 #include "tenfold/core/reduction.h"
-#include "tenfold/kernels/runtime/allocator.h"
+#include "tenfold/kernels/device/device.h"
 
 namespace tenfold::server {
 
 // The memory behind a tensor and its views. Once others can reach it, use a StorageLock.
 struct Storage {
+  Device* device = nullptr;
   Buffer buffer;
   int64_t bytes = 0;
   uint64_t version = 0;  // Counts writes.
@@ -27,11 +28,12 @@ struct Tensor {
   Layout layout;
 
   TensorType type() const { return {dtype, layout.shape}; }
+  Device& device() const { return *storage->device; }
   std::byte* first() const { return storage->buffer.get() + layout.offset * SizeOf(dtype); }
 };
 
 // A row-major tensor whose bytes are yet to be written.
-absl::StatusOr<Tensor> AllocateTensor(Allocator& allocator, const TensorType& type);
+absl::StatusOr<Tensor> AllocateTensor(Device& device, const TensorType& type);
 
 absl::StatusOr<Tensor> ViewOf(Tensor tensor, Layout layout);
 

@@ -215,7 +215,8 @@ void Run() {
   if (absl::GetFlag(FLAGS_print_layouts)) return PrintLayouts(geometries(DType::kFloat32));
   const auto server =
       LocalServer::Start(
-          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"))
+          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"),
+          {"--devices=cpu"})
           .value();
   const Client client(server->address());
   const ServerInfo info = client.Info().value();

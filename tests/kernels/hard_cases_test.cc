@@ -173,7 +173,15 @@ TEST_P(LongSlices, StreamTheirGradients) {
   }
 }
 
-TEST(Huge, IndicesPass32Bits) {
+class Huge : public OnEveryTarget {
+  void SetUp() override {
+    if (GetParam().emulated) GTEST_SKIP() << "too large to emulate";
+    OnEveryTarget::SetUp();
+  }
+};
+INSTANTIATE_TEST_SUITE_P(On, Huge, testing::Values(Targets()[0]), OnEveryTarget::Name);
+
+TEST_P(Huge, IndicesPass32Bits) {
   constexpr int64_t kCount = (int64_t{1} << 31) + 8;
   const Array x(kUInt8, Dims{kCount});
   std::memset(x.ref.storage, 0, kCount);
@@ -181,7 +189,7 @@ TEST(Huge, IndicesPass32Bits) {
   ExpectAll({x, {{{"argmax"}}}}, 2'147'483'655);
 }
 
-TEST(Cancellation, StopsAReductionThatWouldTakeHours) {
+TEST_P(Huge, CancellingStopsAReductionThatWouldTakeHours) {
   std::atomic<int> polls = 0;
   Context context = TestContext();
   context.cancelled = [&] { return ++polls > 20; };

@@ -3,23 +3,62 @@
 #include <cmath>
 #include <map>
 
-#include "tenfold/kernels/cpu/simd/targets.h"
-
-#include "hwy/targets.h"
+#include "tenfold/kernels/cpu/reduce.h"
 #include "tenfold/kernels/plan/op_table.h"
 #include "tests/support/expect.h"
 
 namespace tenfold::test {
 namespace {
 
-struct ResultArrays {
-  explicit ResultArrays(const Plan& plan) {
-    for (const Output& output : plan.recipe.outputs) {
-      pointers.push_back(arrays.emplace_back(output.dtype, plan.result_shape).ref.storage);
-    }
+std::unique_ptr<Device> device;
+
+// Lends arrays to the device for one call. The CPU uses them where they are.
+class Loan {
+ public:
+  TensorRef In(const Array& array) {
+    TensorRef ref = array.ref;
+    if (&device->memory() == &TestAllocator()) return ref;
+    ref.storage = buffers_.emplace_back(Must(device->memory().Allocate(array.storage_bytes))).get();
+    Must(device->CopyIn(array.ref.storage, array.storage_bytes, ref.storage));
+    return ref;
   }
-  std::vector<Array> arrays;
-  std::vector<std::byte*> pointers;
+
+  Inputs In(const Case& c) {
+    const auto maybe = [&](const std::optional<Array>& array) {
+      return array ? std::optional(In(*array)) : std::nullopt;
+    };
+    return {{maybe(c.operands.where), maybe(c.operands.weights), maybe(c.operands.minus)},
+            In(c.input)};
+  }
+
+  std::byte* Out(const Array& array) {
+    return outputs_.emplace_back(array, In(array)).second.storage;
+  }
+
+  std::vector<std::byte*> ResultsOf(const Plan& plan) {
+    std::vector<std::byte*> pointers;
+    for (const Output& output : plan.recipe.outputs) {
+      pointers.push_back(Out({output.dtype, plan.result_shape}));
+    }
+    return pointers;
+  }
+
+  // What went Out, after a call that gave `status`.
+  absl::StatusOr<std::vector<Array>> Return(const absl::Status& status) const {
+    if (!status.ok()) return status;
+    std::vector<Array> arrays;
+    for (const auto& [array, lent] : outputs_) {
+      if (lent.storage != array.ref.storage) {
+        Must(device->CopyOut(TestContext(), lent, 0, lent.layout.count(), array.ref.storage));
+      }
+      arrays.push_back(array);
+    }
+    return arrays;
+  }
+
+ private:
+  std::vector<Buffer> buffers_;
+  std::vector<std::pair<Array, TensorRef>> outputs_;
 };
 
 Array StateArray(const Plan& plan) {
@@ -53,50 +92,53 @@ Context TestContext(int threads) {
 absl::StatusOr<std::vector<Array>> Results(const Case& c, const Context& context) {
   const absl::StatusOr<Plan> plan = MakePlan(c.reduction, c.inputs(), Pass::kResults);
   if (!plan.ok()) return plan.status();
-  ResultArrays results(*plan);
-  const absl::Status status = cpu::Reduce(context, *plan, c.inputs(), {results.pointers});
-  if (!status.ok()) return status;
-  return results.arrays;
+  Loan loan;
+  return loan.Return(device->Reduce(context, *plan, loan.In(c), {loan.ResultsOf(*plan)}));
 }
 
 Array States(const Case& c, const Context& context) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
+  Loan loan;
+  const Outputs outputs{.states = loan.Out(StateArray(plan))};
+  return Must(loan.Return(device->Reduce(context, plan, loan.In(c), outputs)))[0];
+}
+
+Array StatesOnCpu(const Case& c) {
+  const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
   Array states = StateArray(plan);
-  Must(cpu::Reduce(context, plan, c.inputs(), {.states = states.ref.storage}));
+  Must(cpu::Reduce(TestContext(), plan, c.inputs(), {.states = states.ref.storage}));
   return states;
 }
 
 Array MergeStates(const Case& c, const std::vector<Array>& states) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
+  Loan loan;
   std::vector<const std::byte*> parts(states.size());
-  for (size_t i = 0; i < states.size(); ++i) parts[i] = states[i].ref.storage;
-  Array merged = StateArray(plan);
-  Must(cpu::Merge(TestContext(), plan.recipe, plan.result_count, parts,
-                  {.states = merged.ref.storage}));
-  return merged;
+  for (size_t i = 0; i < states.size(); ++i) parts[i] = loan.In(states[i]).storage;
+  return Must(loan.Return(device->Merge(TestContext(), plan.recipe, plan.result_count, parts,
+                                        {.states = loan.Out(StateArray(plan))})))[0];
 }
 
 absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& states) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
-  ResultArrays results(plan);
-  const std::byte* part = states.ref.storage;
-  const absl::Status status =
-      cpu::Merge(TestContext(), plan.recipe, plan.result_count, {&part, 1}, {results.pointers});
-  if (!status.ok()) return status;
-  return results.arrays;
+  Loan loan;
+  const std::byte* part = loan.In(states).storage;
+  return loan.Return(device->Merge(TestContext(), plan.recipe, plan.result_count, {&part, 1},
+                                   {loan.ResultsOf(plan)}));
 }
 
 Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
                const Array* states, const Context& context) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kBackward));
-  std::vector<cpu::Incoming> given;
+  Loan loan;
+  std::vector<Incoming> given;
   for (size_t i = 0; i < incoming.size(); ++i) {
-    if (const auto& array = incoming[i]) given.push_back({i, array->ref.first(), array->ref.dtype});
+    if (const auto& array = incoming[i])
+      given.push_back({i, loan.In(*array).first(), array->ref.dtype});
   }
-  Array gradient(ComputedAs(c.input.ref.dtype), c.input.shape());
-  Must(cpu::Backward(context, plan, c.inputs(), states != nullptr ? states->ref.storage : nullptr,
-                     given, gradient.ref.storage));
-  return gradient;
+  const std::byte* const kept = states != nullptr ? loan.In(*states).storage : nullptr;
+  std::byte* const gradient = loan.Out({ComputedAs(c.input.ref.dtype), c.input.shape()});
+  return Must(loan.Return(device->Backward(context, plan, loan.In(c), kept, given, gradient)))[0];
 }
 
 std::vector<Op> EveryOp() {
@@ -128,17 +170,11 @@ Array Random(DType dtype, const Layout& layout, std::mt19937& random) {
   });
 }
 
-std::vector<int64_t> OnEveryTarget::Targets() { return hwy::SupportedAndGeneratedTargets(); }
-
-std::string OnEveryTarget::Name(const testing::TestParamInfo<int64_t>& info) {
-  return hwy::TargetName(info.param);
-}
-
 void OnEveryTarget::SetUp() {
-  hwy::SetSupportedTargetsForTest(GetParam());
-  ASSERT_STREQ(cpu::TargetName(), hwy::TargetName(GetParam()));
+  device = GetParam().enter();
+  if (device == nullptr) GTEST_SKIP() << "this machine has no " << GetParam().name;
 }
 
-void OnEveryTarget::TearDown() { hwy::SetSupportedTargetsForTest(0); }
+void OnEveryTarget::TearDown() { device = nullptr; }
 
 }  // namespace tenfold::test

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "tenfold/kernels/cpu/reduce.h"
+#include "tenfold/kernels/device/device.h"
 #include "tests/support/array.h"
 
 namespace tenfold::test {
@@ -26,6 +26,7 @@ Context TestContext(int threads = 2);
 // The ways to a result and to a gradient.
 absl::StatusOr<std::vector<Array>> Results(const Case& c, const Context& context = TestContext());
 Array States(const Case& c, const Context& context = TestContext());
+Array StatesOnCpu(const Case& c);
 Array MergeStates(const Case& c, const std::vector<Array>& states);
 absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& states);
 // `incoming` has an entry per output; those without a value take no part.
@@ -43,11 +44,18 @@ inline Array Random(DType dtype, const Dims& shape, std::mt19937& random) {
   return Random(dtype, Layout::RowMajor(shape), random);
 }
 
-// A fixture whose tests run once for each SIMD target of this CPU.
-class OnEveryTarget : public testing::TestWithParam<int64_t> {
+// Where the suite runs. Each test program defines its own list.
+struct Target {
+  std::string name;
+  std::function<std::unique_ptr<Device>()> enter;  // Null if the machine has no such device.
+  bool emulated = false;                           // And so too slow for the largest cases.
+};
+std::vector<Target> Targets();
+
+// A fixture whose tests run once for each target. The functions above run on that target.
+class OnEveryTarget : public testing::TestWithParam<Target> {
  public:
-  static std::vector<int64_t> Targets();
-  static std::string Name(const testing::TestParamInfo<int64_t>& info);
+  static std::string Name(const testing::TestParamInfo<Target>& info) { return info.param.name; }
 
  protected:
   void SetUp() override;
@@ -56,9 +64,8 @@ class OnEveryTarget : public testing::TestWithParam<int64_t> {
   std::mt19937 random_{20270102};
 };
 
-#define TENFOLD_ON_EVERY_TARGET(Suite)                                              \
-  using Suite = OnEveryTarget;                                                      \
-  INSTANTIATE_TEST_SUITE_P(Cpu, Suite, testing::ValuesIn(OnEveryTarget::Targets()), \
-                           OnEveryTarget::Name)
+#define TENFOLD_ON_EVERY_TARGET(Suite) \
+  using Suite = OnEveryTarget;         \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, testing::ValuesIn(Targets()), OnEveryTarget::Name)
 
 }  // namespace tenfold::test

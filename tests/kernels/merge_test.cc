@@ -23,6 +23,7 @@ Case PieceOf(const Case& whole, int64_t dim, int64_t start, int64_t stop) {
 }
 
 // Folds the pieces between `edges` into one state, a piece at a time and last piece first.
+// Every other piece is the CPU's.
 void ExpectPiecesGiveTheWhole(Case whole, int64_t dim, const Dims& edges) {
   for (const Op& op : OpsFor(whole)) {
     whole.reduction.ops = {op};
@@ -31,8 +32,10 @@ void ExpectPiecesGiveTheWhole(Case whole, int64_t dim, const Dims& edges) {
     for (size_t i = 1; i < edges.size(); ++i)
       pieces.push_back(PieceOf(whole, dim, edges[i - 1], edges[i]));
     Array merged = States(pieces.back());
-    for (size_t i = pieces.size() - 1; i-- > 0;)
-      merged = MergeStates(whole, {merged, States(pieces[i])});
+    for (size_t i = pieces.size() - 1; i-- > 0;) {
+      merged =
+          MergeStates(whole, {merged, i % 2 == 0 ? States(pieces[i]) : StatesOnCpu(pieces[i])});
+    }
     const Oracle oracle(whole);
     ASSERT_TRUE(oracle.Accepts(FinishStates(whole, merged)));
 

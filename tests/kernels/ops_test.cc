@@ -279,6 +279,27 @@ TEST_P(Ops, SlicesOfManyTiles) {
   }
 }
 
+// Rows that are whole vectors, more results of one accumulator than a launch holds, and a piece
+// whose positions need 64 bits.
+TEST_P(Ops, AlignedRowsWithManyOps) {
+  for (const Geometry& g : {Geometry{{5, 1000}, {1}}, {{3, 2, 68}, {0, 2}}, {{2, 9000}, {1}}}) {
+    for (const DType dtype : {kFloat32, kFloat64, kBFloat16}) {
+      Case c{Random(dtype, g.shape, random_), {{{"amin"}, {"max"}}, g.dims}};
+      for (int i = 0; i < 9; ++i) c.reduction.ops.push_back({"var", i / 4.0});
+      ASSERT_TRUE(IsRight(c));
+      c.reduction.ops = {{"mean"}, {"std"}};
+      c.operands.where = Random(kBool, g.shape, random_);
+      c.operands.weights =
+          Array(kFloat32, Dims{g.shape.back()}).Fill([](int64_t i) { return i % 7; });
+      ASSERT_TRUE(IsRight(c));
+    }
+  }
+  constexpr int64_t kFar = int64_t{1} << 40;
+  const Case far{Vector(kFloat32, {1, 7, 3}),
+                 {.ops = {{"argmax"}}, .piece = Piece{{kFar + 3}, {kFar}}}};
+  EXPECT_EQ(Must(Results(far))[0].Values()[0], kFar + 1);
+}
+
 TEST_P(Ops, GradientsMatchFiniteDifferences) {
   constexpr Exact kStep = 1e-6;
   // Distinct magnitudes, away from zero, so that every op is smooth here.

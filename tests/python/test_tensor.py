@@ -103,6 +103,7 @@ def test_other_views(x):
         (lambda x: x[A > 0], "where="),
         (lambda x: x[True], "integers"),
         (lambda x: x[(None,) * 30], "32"),
+        (lambda x: x.to("cuda:0"), "no device 'cuda:0', only cpu"),
         (lambda x: float(x), "single number"),
         (lambda x: x.client.get("\udc80"), "Unicode"),
     ],

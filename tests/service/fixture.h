@@ -15,6 +15,9 @@ using testing::ElementsAre;
 // A real server on loopback, and a client of it.
 class ServiceTest : public testing::Test {
  protected:
+  ServiceTest() : ServiceTest(Start()) {}
+  explicit ServiceTest(std::unique_ptr<server::Server> server) : server_(std::move(server)) {}
+
   static std::unique_ptr<server::Server> Start(const std::string& address = "127.0.0.1:0") {
     return Must(server::Server::Start(
         {.listen = address, .metrics_listen = "off", .memory_limit = int64_t{6} << 30}));
@@ -41,7 +44,7 @@ class ServiceTest : public testing::Test {
     return false;
   }
 
-  std::unique_ptr<server::Server> server_ = Start();
+  std::unique_ptr<server::Server> server_;
   Client client_{server_->address()};
 };
 

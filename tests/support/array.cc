@@ -9,7 +9,7 @@ namespace tenfold::test {
 namespace {
 
 template <class T>
-T Encode(Exact value) {
+T Rounded(Exact value) {
   if constexpr (std::is_arithmetic_v<T>) {
     return static_cast<T>(value);
   } else if constexpr (std::is_same_v<T, Bool>) {
@@ -48,8 +48,9 @@ Array::Array(DType dtype, const Layout& layout) {
   for (int64_t d = 0; d < layout.rank(); ++d) {
     cells += std::max<int64_t>(layout.shape[d] - 1, 0) * layout.strides[d];
   }
-  storage = std::make_shared<Buffer>(Must(TestAllocator().Allocate(cells * SizeOf(dtype))));
-  std::memset(storage->get(), 0xFF, cells * SizeOf(dtype));
+  storage_bytes = cells * SizeOf(dtype);
+  storage = std::make_shared<Buffer>(Must(TestAllocator().Allocate(storage_bytes)));
+  std::memset(storage->get(), 0xFF, storage_bytes);
   ref = {storage->get(), dtype, layout};
 }
 
@@ -66,7 +67,7 @@ std::vector<Exact> Array::Values() const {
 }
 
 Array Array::Fill(const std::function<Exact(int64_t)>& value) const {
-  ForEachElement(ref, [&]<class T>(int64_t i, T& element) { element = Encode<T>(value(i)); });
+  ForEachElement(ref, [&]<class T>(int64_t i, T& element) { element = Rounded<T>(value(i)); });
   return *this;
 }
 
@@ -79,7 +80,7 @@ Array Vector(DType dtype, const std::vector<Exact>& values) {
 Exact RoundTo(DType dtype, Exact value) {
   if (dtype != DType::kBool && !IsFloating(dtype)) return std::trunc(value);
   return VisitDType(
-      dtype, [&]<class T>(std::type_identity<T>) -> Exact { return Decode(Encode<T>(value)); });
+      dtype, [&]<class T>(std::type_identity<T>) -> Exact { return Decode(Rounded<T>(value)); });
 }
 
 }  // namespace tenfold::test

@@ -17,6 +17,7 @@ Allocator& TestAllocator();
 // A tensor that shares its storage with its copies.
 struct Array {
   std::shared_ptr<Buffer> storage;
+  int64_t storage_bytes;
   TensorRef ref;
 
   // Storage for `layout`, full of bytes that read as NaN.

@@ -10,7 +10,8 @@ absl::StatusOr<Tensor> Access::Adopt(const Shared& connection,
   auto handle = std::make_shared<const Handle>(connection, info->handle());
   TENFOLD_ASSIGN_OR_RETURN(TensorType type, wire::Read(info->type()));
   return Tensor(std::move(handle), type.dtype,
-                {std::move(type.shape), wire::Read(info->strides()), info->offset()});
+                {std::move(type.shape), wire::Read(info->strides()), info->offset()},
+                info->device());
 }
 
 absl::StatusOr<std::vector<Tensor>> Access::Adopt(const Shared& connection,

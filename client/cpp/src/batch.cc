@@ -29,9 +29,10 @@ void Batch::Describe(const Value& input, const Reduction& reduction, const Opera
 
 Batch::Step Batch::Last() const { return {static_cast<size_t>(request_->steps_size() - 1)}; }
 
-Batch::Step Batch::Upload(const HostTensor& tensor) {
+Batch::Step Batch::Upload(const HostTensor& tensor, const std::string& device) {
   v1::CreateRequest* create = request_->add_steps()->mutable_create();
   wire::Write(tensor.type, create->mutable_tensor()->mutable_type());
+  create->mutable_tensor()->set_device(device);
   create->set_data(tensor.bytes);
   return Last();
 }

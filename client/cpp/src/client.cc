@@ -14,6 +14,7 @@ using internal::Stub;
 void Describe(const TensorType& type, const UploadOptions& upload, v1::NewTensor* spec) {
   wire::Write(type, spec->mutable_type());
   spec->set_name(upload.name);
+  spec->set_device(upload.device);
   spec->set_replace(upload.replace);
   spec->set_column_major(upload.column_major);
 }
@@ -77,8 +78,13 @@ absl::StatusOr<Tensor> Client::UploadFrom(const TensorType& type, const Reader& 
 }
 
 absl::StatusOr<Tensor> Client::Zeros(const TensorType& type, const CallOptions& options) const {
+  return ZerosOn("", type, options);
+}
+
+absl::StatusOr<Tensor> Client::ZerosOn(const std::string& device, const TensorType& type,
+                                       const CallOptions& options) const {
   v1::CreateRequest request;
-  Describe(type, {}, request.mutable_tensor());
+  Describe(type, {.device = device}, request.mutable_tensor());
   return Access::Adopt(connection_, connection_->Unary(&Stub::Create, request, options));
 }
 
@@ -163,10 +169,14 @@ absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {
   TENFOLD_ASSIGN_OR_RETURN(
       const v1::ServerInfo info,
       connection_->Unary(&Stub::GetServerInfo, v1::GetServerInfoRequest(), options));
+  std::vector<GpuInfo> gpus;
+  for (const v1::GpuInfo& gpu : info.gpus()) {
+    gpus.push_back({gpu.name(), gpu.model(), gpu.memory_used(), gpu.memory_limit(), gpu.failure()});
+  }
   return ServerInfo{info.version(),     {info.devices().begin(), info.devices().end()},
                     info.simd(),        info.threads(),
                     info.memory_used(), info.memory_limit(),
-                    info.handles()};
+                    info.handles(),     std::move(gpus)};
 }
 
 }  // namespace tenfold

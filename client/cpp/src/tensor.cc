@@ -38,6 +38,14 @@ absl::StatusOr<Tensor> Tensor::AsStrided(const Layout& layout, const CallOptions
                        handle_->connection->Unary(&Stub::View, request, options));
 }
 
+absl::StatusOr<Tensor> Tensor::Copy(const std::string& device, const CallOptions& options) const {
+  v1::CopyRequest request;
+  request.set_handle(handle());
+  request.set_device(device);
+  return Access::Adopt(handle_->connection,
+                       handle_->connection->Unary(&Stub::Copy, request, options));
+}
+
 absl::StatusOr<Tensor> Tensor::ViewIfOk(const absl::StatusOr<Layout>& layout) const {
   if (!layout.ok()) return layout.status();
   return AsStrided(*layout);

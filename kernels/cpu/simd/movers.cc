@@ -41,17 +41,6 @@ HWY_INLINE void ForEachIndex(int64_t count, Fetch prefetch, Visit visit) {
   for (; i < count; ++i) visit(i);
 }
 
-template <class To, class Value>
-HWY_INLINE bool Fits(Value value) {
-  if constexpr (std::is_integral_v<Value>) {
-    return std::in_range<To>(value);
-  } else {
-    constexpr auto kLowest = static_cast<Value>(std::numeric_limits<To>::min());
-    constexpr auto kPastHighest = 2 * static_cast<Value>((std::numeric_limits<To>::max() >> 1) + 1);
-    return (value - kLowest > -1) & (value < kPastHighest);
-  }
-}
-
 template <class From, class To>
 HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
   const From* HWY_RESTRICT from = reinterpret_cast<const From*>(bytes);
@@ -59,20 +48,7 @@ HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, s
   int misfits = 0;
   ForEachIndex(
       count, [&](int64_t i) { Prefetch<kRun * sizeof(From)>(from + i, ahead); },
-      [&](int64_t i) {
-        const auto value = Decode(from[i]);
-        if constexpr (std::is_same_v<To, Bool>) {
-          to[i].byte = value != 0 ? 1 : 0;
-        } else if constexpr (std::is_integral_v<To>) {
-          const bool fits = Fits<To>(value);
-          misfits |= fits ? 0 : 1;
-          to[i] = static_cast<To>(fits ? value : 0);
-        } else if constexpr (std::is_floating_point_v<To>) {
-          to[i] = static_cast<To>(value);
-        } else {
-          to[i].bits = To(static_cast<float>(value)).bits;
-        }
-      });
+      [&](int64_t i) { misfits |= Encode(Decode(from[i]), to[i]) ? 0 : 1; });
   return misfits == 0;
 }
 

@@ -16,7 +16,7 @@ class Tenfold(Library):
     def __init__(self, device, threads):
         import tenfold
 
-        self.client, self.device = tenfold.local(threads=threads), device
+        self.client, self.device = tenfold.local(devices=device, threads=threads), device
 
     def place(self, array):
         return self.client.upload(array, self.device)

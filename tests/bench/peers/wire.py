@@ -11,7 +11,7 @@ def print_wire(device):
     def timed(runs, way):
         return median(seconds(way) for _ in range(runs))
 
-    with tenfold.local() as client:
+    with tenfold.local(devices=device) as client:
         small = client.zeros((64, 64), device=device)
 
         def batch():

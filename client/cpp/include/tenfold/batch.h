@@ -55,7 +55,7 @@ class Batch {
 
   // Each is like the method of Client or Tensor of its name. A batch is one message of at most
   // 4 MiB, which bounds the tensors that it uploads.
-  Step Upload(const HostTensor& tensor);
+  Step Upload(const HostTensor& tensor, const std::string& device = {});
   Step Get(const std::string& name);
   Step AsStrided(const Value& input, const Layout& layout);
   Step Reduce(const Value& input, const Reduction& reduction, const Operands& operands = {});

@@ -22,6 +22,15 @@ struct UploadOptions {
   std::string name = {};      // Keeps the tensor on the server until Remove.
   bool replace = false;       // Takes the name over, once the upload is complete.
   bool column_major = false;  // The bytes have the first dim varying fastest.
+  std::string device = {};    // "cpu" or "cuda:0"; by default a GPU if the server has one.
+};
+
+struct GpuInfo {
+  std::string name;
+  std::string model;
+  int64_t memory_used = 0;
+  int64_t memory_limit = 0;
+  std::string failure;  // The error that made it unusable, if any.
 };
 
 struct ServerInfo {
@@ -32,6 +41,7 @@ struct ServerInfo {
   int64_t memory_used = 0;
   int64_t memory_limit = 0;
   int64_t handles = 0;
+  std::vector<GpuInfo> gpus;
 };
 
 // A connection to a server. Thread-safe, and cheap to copy.
@@ -54,6 +64,8 @@ class Client {
                                     const UploadOptions& upload = {},
                                     const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> Zeros(const TensorType& type, const CallOptions& options = {}) const;
+  absl::StatusOr<Tensor> ZerosOn(const std::string& device, const TensorType& type,
+                                 const CallOptions& options = {}) const;
 
   absl::StatusOr<Tensor> Get(const std::string& name, const CallOptions& options = {}) const;
   absl::StatusOr<std::map<std::string, TensorType>> List(const CallOptions& options = {}) const;

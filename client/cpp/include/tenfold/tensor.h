@@ -44,6 +44,7 @@ class Tensor {
   const Dims& shape() const { return layout_.shape; }
   TensorType type() const { return {dtype_, layout_.shape}; }
   const Layout& layout() const { return layout_; }
+  const std::string& device() const { return device_; }
   const std::string& handle() const;
   // "var" or "max.indices" for the result of a reduction; else empty.
   const std::string& result_name() const { return result_name_; }
@@ -56,6 +57,9 @@ class Tensor {
   // Never copies: FAILED_PRECONDITION where only a copy could have that shape.
   absl::StatusOr<Tensor> Reshape(const Dims& shape) const;
   absl::StatusOr<Tensor> AsStrided(const Layout& layout, const CallOptions& options = {}) const;
+
+  // A row-major copy on "cpu" or a GPU such as "cuda:0".
+  absl::StatusOr<Tensor> Copy(const std::string& device, const CallOptions& options = {}) const;
 
   absl::StatusOr<HostTensor> Download(const CallOptions& options = {}) const;
   // Hands `write` the row-major bytes in order, whole elements at a time.
@@ -99,14 +103,19 @@ class Tensor {
  private:
   friend internal::Access;
 
-  Tensor(std::shared_ptr<const internal::Handle> handle, DType dtype, Layout layout)
-      : handle_(std::move(handle)), dtype_(dtype), layout_(std::move(layout)) {}
+  Tensor(std::shared_ptr<const internal::Handle> handle, DType dtype, Layout layout,
+         std::string device)
+      : handle_(std::move(handle)),
+        dtype_(dtype),
+        layout_(std::move(layout)),
+        device_(std::move(device)) {}
 
   absl::StatusOr<Tensor> ViewIfOk(const absl::StatusOr<Layout>& layout) const;
 
   std::shared_ptr<const internal::Handle> handle_;
   DType dtype_;
   Layout layout_;
+  std::string device_;
   std::string result_name_;
 };
 

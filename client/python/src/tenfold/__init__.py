@@ -7,7 +7,7 @@ with tenfold.local() as client:  # or tenfold.connect("127.0.0.1:50051")
 
 from ._autograd import backward
 from ._batch import Batch, Later, Pending
-from ._client import Client, ServerInfo, TensorType, connect, local
+from ._client import Client, GpuInfo, ServerInfo, TensorType, connect, local
 from ._errors import Error
 from ._query import Indexed, MinMax, Op, Piece, StdMean, VarMean
 from ._tensor import Tensor
@@ -16,6 +16,7 @@ __all__ = [
     "Batch",
     "Client",
     "Error",
+    "GpuInfo",
     "Indexed",
     "Later",
     "MinMax",

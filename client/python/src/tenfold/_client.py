@@ -27,6 +27,14 @@ class TensorType(NamedTuple):
     device: str
 
 
+class GpuInfo(NamedTuple):
+    name: str
+    model: str
+    memory_used: int
+    memory_limit: int
+    failure: str
+
+
 class ServerInfo(NamedTuple):
     version: str
     devices: list[str]
@@ -35,6 +43,7 @@ class ServerInfo(NamedTuple):
     memory_used: int
     memory_limit: int
     handles: int
+    gpus: list[GpuInfo]
 
 
 def _place(spec: "pb.NewTensor", device: object, name: str | None, replace: bool) -> None:
@@ -132,7 +141,8 @@ class Client:
     def info(self) -> ServerInfo:
         reply = self._connection.call("GetServerInfo", pb.GetServerInfoRequest(), None)
         info = ServerInfo(*(getattr(reply, field) for field in ServerInfo._fields))
-        return info._replace(devices=list(info.devices))
+        gpus = [GpuInfo(*(getattr(gpu, field) for field in GpuInfo._fields)) for gpu in reply.gpus]
+        return info._replace(devices=list(info.devices), gpus=gpus)
 
     def close(self) -> None:
         self._connection.close()
@@ -200,6 +210,7 @@ def connect(
 
 def local(
     *,
+    devices: str | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
     program: str | os.PathLike[str] | None = None,
@@ -210,7 +221,7 @@ def local(
     The server is `program`, else $TENFOLD_SERVER_PROGRAM, else tenfold-server on PATH.
     """
     program = program or os.environ.get("TENFOLD_SERVER_PROGRAM") or "tenfold-server"
-    settings = {"threads": threads, "memory-limit": memory_limit}
+    settings = {"devices": devices, "threads": threads, "memory-limit": memory_limit}
     flags = [f"--{flag}={value}" for flag, value in settings.items() if value is not None]
     server = LocalServer(program, flags)
     return Client(Connection(server.address, None, timeout, server))

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _arrays, _autograd, _transfer
 from . import _proto as pb
+from ._arguments import text
 from ._arrays import Array
 from ._connection import Handle
 from ._errors import Error, invalid
@@ -77,6 +78,13 @@ class Tensor(Remote["Tensor", Array]):
     ) -> "Tensor":
         """A view of the storage. By default it starts where this tensor does."""
         return self._as_strided(size, stride, self._info.offset if offset is None else offset)
+
+    def to(self, device: str, *, timeout: float | None = None) -> "Tensor":
+        """This tensor if it is on that device, else a row-major copy there."""
+        if str(device) == self.device:
+            return self
+        request = pb.CopyRequest(handle=self.handle, device=text("device", str(device)))
+        return Tensor(self.client, self._handle.connection.call("Copy", request, timeout))
 
     def numpy(self, *, progress: Progress = False, timeout: float | None = None) -> Array:
         """A row-major copy in this process. bfloat16 and float8 have ml_dtypes' dtypes."""

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tenfold/kernels/plan/gradient.h"
+#include "tenfold/kernels/plan/plan.h"
+#include "tenfold/kernels/runtime/context.h"
+
+namespace tenfold {
+
+// States are *exported*: for each job and field in turn, a row-major array of one 8-byte word per
+// result. That form is the same on every device.
+struct Outputs {
+  std::span<std::byte* const> results;  // One per output of the recipe, or none.
+  std::byte* states = nullptr;          // Needs a recipe made for Purpose::kStates.
+};
+
+// A place for tensors, and the kernels that run there. Thread-safe.
+//
+// Each call returns once its work is done. Pointers are into the device's memory unless named
+// `host`. What a kernel writes is row-major and overlaps nothing that it reads; after a failure it
+// holds anything.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // "cpu" or "cuda:0"
+  virtual const std::string& name() const = 0;
+  // Such as "AVX2" or "NVIDIA H100".
+  virtual std::string model() const = 0;
+  virtual Memory& memory() = 0;
+  // The error, once one has made the device unusable.
+  virtual absl::Status health() const { return absl::OkStatus(); }
+
+  virtual absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
+                              const Outputs& outputs) = 0;
+  // Joins the states of `result_count` results. There is at least one part.
+  virtual absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
+                             std::span<const std::byte* const> parts, const Outputs& outputs) = 0;
+  // Writes the sum of the outputs' gradients, of dtype ComputedAs(input). The plan is for
+  // Pass::kBackward, the input is floating, and `incoming` is not empty. Null `states` are
+  // recomputed.
+  virtual absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
+                                const std::byte* states, std::span<const Incoming> incoming,
+                                std::byte* gradient) = 0;
+
+  // Between a view and its elements in row-major order. Only a broken device fails to Scatter.
+  virtual absl::Status Gather(const Context& context, const TensorRef& from, std::byte* dense) = 0;
+  virtual absl::Status Scatter(const Context& context, const std::byte* dense,
+                               const TensorRef& to) = 0;
+  virtual absl::Status Zero(std::byte* to, int64_t bytes) = 0;
+  virtual absl::Status CopyIn(const void* host, int64_t bytes, std::byte* to) = 0;
+  // Copies `count` elements from the row-major index `first` on.
+  virtual absl::Status CopyOut(const Context& context, const TensorRef& from, int64_t first,
+                               int64_t count, void* host) = 0;
+};
+
+// The GPUs of this machine.
+struct GpuDriver {
+  // Fails with the reason if there are none.
+  absl::StatusOr<int> (*count)();
+  // `on_failure` is called at most once, from any thread, when health() stops being OK.
+  absl::StatusOr<std::unique_ptr<Device>> (*open)(int index, std::function<void()> on_failure);
+};
+
+}  // namespace tenfold
