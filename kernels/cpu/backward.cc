@@ -12,7 +12,8 @@ struct BackwardTask {
   Sweep sweep;
   std::byte* gradient;
   Terms terms;
-  absl::InlinedVector<const FormulaKernels*, 2> kernels = {};  // Of each term.
+  absl::InlinedVector<const FormulaKernels*, 2> kernels = {};    // Of each term.
+  absl::InlinedVector<const FormulaKernels*, 2> shortcuts = {};  // Null, or with slopes no larger.
   const std::byte* states = nullptr;
   bool streams = false;
   size_t fetching_term = 0;  // The first that reads elements: it runs long enough to hide the wait.
@@ -63,7 +64,8 @@ class Differentiator {
         TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
         loaded = tiling_.IsOneTile(block);
       }
-      for (size_t i = 0; i < task_.kernels.size(); ++i) PrepareSlopes(i, block, next_block);
+      ChooseKernels(block);
+      for (size_t i = 0; i < kernels_.size(); ++i) PrepareSlopes(i, block, next_block);
       return tiling_.ForEachTile(
           block, next_block, share,
           [&](const Tile& tile, const PerOperand& next) { return WriteTile(tile, next, loaded); });
@@ -71,6 +73,19 @@ class Differentiator {
   }
 
  private:
+  void ChooseKernels(const Block& block) {
+    needs_ = 0;
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      const Term& term = task_.terms.list[i];
+      const FormulaKernels* shortcut = task_.shortcuts[i];
+      const bool matches =
+          shortcut != nullptr &&
+          shortcut->matches(folder_.states().At(term.output.job), tiling_.ResultsOf(block.extent));
+      kernels_[i] = matches ? shortcut : task_.kernels[i];
+      needs_ |= matches ? 0 : term.needs;
+    }
+  }
+
   void PrepareSlopes(size_t index, const Block& block, const Block& next_block) {
     const Term& term = task_.terms.list[index];
     const Region results = tiling_.ResultsOf(block);
@@ -86,15 +101,15 @@ class Differentiator {
                      .Read(results, tensor, term.incoming.dtype, DType::kFloat64, incoming_)
                      .data;
     }
-    task_.kernels[index]->prepare(folder_.states().At(term.output.job), incoming,
-                                  CeilDiv(results.count(), lanes_), term.output.params,
-                                  spreads_ ? result_slopes_ : slopes_[index]);
+    kernels_[index]->prepare(folder_.states().At(term.output.job), incoming,
+                             CeilDiv(results.count(), lanes_), term.output.params,
+                             spreads_ ? result_slopes_ : slopes_[index]);
     if (!spreads_) return;
     const int64_t period = tiling_.SlotsOf(1);
     for (int64_t at = 0; at < block.extent; ++at) {
       for (int64_t slot = 0; slot < period; ++slot) {
         CopySlot(result_slopes_, tiling_.ResultsOf(at) + result_of_slot_[slot],
-                 task_.kernels[index]->slope_fields, lanes_, slopes_[index], at * period + slot);
+                 kernels_[index]->slope_fields, lanes_, slopes_[index], at * period + slot);
       }
     }
   }
@@ -103,8 +118,7 @@ class Differentiator {
     Loader& loader = folder_.loader();
     if (!loaded) {
       const Job& job = task_.sweep.plan.recipe.jobs[task_.terms.list[0].output.job];
-      TENFOLD_RETURN_IF_ERROR(
-          loader.Load(tile, next, job.element, (task_.terms.needs & kNeedsElements) != 0));
+      TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, job.element, (needs_ & kNeedsElements) != 0));
     }
     Panel& panel = loader.panel();
     const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;
@@ -115,11 +129,10 @@ class Differentiator {
       const bool last = i + 1 == task_.kernels.size();
       GradientSink sink = direct && last ? *direct : GradientSink{sums_[i % 2], panel.staged};
       sink.addend = std::exchange(sum, sink.values);
-      const int64_t first_word = tile.first_slot * task_.kernels[i]->slope_fields;
+      const int64_t first_word = tile.first_slot * kernels_[i]->slope_fields;
       panel.StopFetching();
       if (i == task_.fetching_term) panel.fetch = fetch;
-      task_.kernels[i]->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params,
-                                 sink);
+      kernels_[i]->gradient(panel, slopes_[i] + first_word * kWordBytes, term.output.params, sink);
     }
     if (!direct) loader.StoreGradient(tile, sum, task_.streams, task_.gradient);
     return folder_.CheckCancelled();
@@ -136,6 +149,9 @@ class Differentiator {
   std::array<std::byte*, 2> sums_;  // Terms take turns, each adding to the other's.
   std::byte* result_slopes_;
   absl::InlinedVector<std::byte*, 2> slopes_;
+  // For the present block.
+  absl::InlinedVector<const FormulaKernels*, 2> kernels_ = task_.kernels;
+  unsigned needs_ = 0;
 };
 
 }  // namespace
@@ -153,6 +169,9 @@ absl::Status Backward(const Context& context, const Plan& plan, const Inputs& in
     if ((earlier_needs & kNeedsElements) == 0) task.fetching_term = task.kernels.size();
     earlier_needs |= term.needs;
     task.kernels.push_back(&KernelsOf(term.output, plan.recipe));
+    const auto& formulas = BestKernels(plan.recipe.jobs[term.output.job].element).formulas;
+    task.shortcuts.push_back(term.shortcut ? &formulas[static_cast<size_t>(*term.shortcut)]
+                                           : nullptr);
   }
   task.streams =
       WorthStreaming(inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)));

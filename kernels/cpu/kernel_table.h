@@ -80,6 +80,8 @@ struct FormulaKernels {
   bool gives_integers = false;  // `finish` writes int64 rather than float64.
   // False if one of the first `count` states has no result.
   bool (*finish)(const std::byte* states, int64_t count, const Params&, std::byte* out) = nullptr;
+  // Whether it can be the shortcut for all of the first `count` states.
+  bool (*matches)(const std::byte* states, int64_t count) = nullptr;
   int64_t slope_fields = 0;
   void (*prepare)(const std::byte* states, const std::byte* incoming, int64_t groups, const Params&,
                   std::byte* slopes) = nullptr;

@@ -129,6 +129,9 @@ struct IndexedExtreme : ExtremeResult<T> {
     Real position, incoming;
   };
 
+  // Without ties, this is also TiedExtreme's gradient.
+  TENFOLD_OP static auto Matches(const typename Extreme<T>::State& s) { return s.ties <= Real(1); }
+
   TENFOLD_OP static Slope Prepare(const typename Extreme<T>::State& s, Real incoming,
                                   const Params& /*params*/) {
     return {s.position, incoming};

@@ -20,6 +20,7 @@
 //   Real or Int Finish(State, Params)
 //   MaskOf<...> Fails(State, Params)          optional: lanes that have no result
 //   Slope Prepare(State, Real incoming, Params)     optional: what a slice's gradient depends on
+//   MaskOf<double> Matches(State)     optional: lanes where it can be a Term's shortcut
 //   Gradient(tile, Slope, Params)             a function from a valid element to Real or Lanes<T>
 //
 // A tile gives each lane at most 64 float64 or 256 float32 elements, and can be read many times:

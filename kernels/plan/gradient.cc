@@ -16,9 +16,14 @@ Terms TermsOf(const Plan& plan, const Inputs& inputs, bool has_states,
       output.params.gain = 1 / static_cast<double>(plan.slice_count);
     }
     unsigned needs = InfoOf(output.formula).gradient_needs;
-    if (output.params.skip_nan || plan.recipe.signature.abs) needs |= kNeedsElements;
+    const bool filters = output.params.skip_nan || plan.recipe.signature.abs;
+    if (filters) needs |= kNeedsElements;
+    // Merged states may count their positions in other tensors.
+    const bool located = plan.has_own_states && output.formula == Formula::kTiedExtreme &&
+                         !filters && !output.params.magnitude;
     terms.needs |= needs;
-    terms.list.push_back({one, std::move(output), needs});
+    terms.list.push_back({one, std::move(output), needs,
+                          located ? std::optional(Formula::kIndexedExtreme) : std::nullopt});
   }
   return terms;
 }

@@ -20,6 +20,8 @@ struct Term {
   Incoming incoming;
   Output output;
   unsigned needs;  // GradientNeeds
+  // Gives the same gradient without the elements, wherever its Matches() is true.
+  std::optional<Formula> shortcut = {};
 };
 
 struct Terms {

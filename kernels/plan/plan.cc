@@ -134,6 +134,10 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
   }
 
   // Positions and the gradient keep axes from merging, so they get strides only when needed.
+  const auto locates = [](const Job& job) { return job.accumulator == Accumulator::kExtreme; };
+  const bool positions = plan.recipe.gives_indices ||
+                         (pass != Pass::kResults &&
+                          std::any_of(plan.recipe.jobs.begin(), plan.recipe.jobs.end(), locates));
   Axes axes(shape.size());
   plan.result_count = plan.slice_count = plan.whole_slice_count = 1;
   for (size_t d = shape.size(); d-- > 0;) {
@@ -147,7 +151,7 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
       plan.result_count *= axis.size;
       continue;
     }
-    if (plan.recipe.gives_indices) axis.strides[kPosition] = plan.whole_slice_count;
+    if (positions) axis.strides[kPosition] = plan.whole_slice_count;
     if (reduction.piece) plan.first_position += reduction.piece->start[d] * axis.strides[kPosition];
     plan.slice_count *= axis.size;
     plan.whole_slice_count *= reduction.piece ? reduction.piece->whole_shape[d] : axis.size;

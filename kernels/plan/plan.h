@@ -53,7 +53,8 @@ struct Plan {
   int64_t slice_count = 0;        // Elements per result.
   int64_t whole_slice_count = 0;  // The same in the tensor that the input is a piece of.
   int64_t first_position = 0;
-  Axes axes;  // Simplified. Of an empty slice, only the kept ones.
+  bool has_own_states = false;  // Set it for a backward pass from this very input's states.
+  Axes axes;                    // Simplified. Of an empty slice, only the kept ones.
 };
 
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass);

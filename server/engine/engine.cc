@@ -258,7 +258,8 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   Device& device = forward.arguments.input.device();
   TENFOLD_RETURN_IF_ERROR(CheckAreOn(device, forward.arguments));
   const Inputs inputs = InputsOf(forward.arguments);
-  TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
+  TENFOLD_ASSIGN_OR_RETURN(Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
+  plan.has_own_states = forward.states != nullptr && !state;
   const Tensor& input = forward.arguments.input;
   if (!IsFloating(input.dtype))
     return Invalid("an input of ", NameOf(input.dtype), " has no gradient");

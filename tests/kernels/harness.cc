@@ -129,7 +129,8 @@ absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& stat
 
 Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
                const Array* states, const Context& context) {
-  const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kBackward));
+  Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kBackward));
+  plan.has_own_states = states != nullptr && !c.reduction.piece;
   Loan loan;
   std::vector<Incoming> given;
   for (size_t i = 0; i < incoming.size(); ++i) {

@@ -300,6 +300,22 @@ TEST_P(Ops, AlignedRowsWithManyOps) {
   EXPECT_EQ(Must(Results(far))[0].Values()[0], kFar + 1);
 }
 
+// Without ties, a kept state tells where the gradient goes. Here only the last slice has some.
+TEST_P(Ops, ExtremesWithAndWithoutTies) {
+  for (const Geometry& g : {Geometry{{300, 130}, {1}}, {{9, 5000}, {0}}, {{7, 5, 61}, {0, 2}}}) {
+    for (const Layout& layout : {Layout::RowMajor(g.shape), Layout::ColumnMajor(g.shape)}) {
+      const int64_t count = layout.count();
+      const int64_t before = g.dims[0] == 0 ? count / g.shape[0] : 1;
+      for (const bool tied : {false, true}) {
+        const Array x = Array(kFloat32, layout).Fill([&](int64_t i) {
+          return tied && (i == count - 1 || i == count - 1 - before) ? 1e6 : i * 7919 % 100003;
+        });
+        ASSERT_TRUE(IsRight({x, {{{"aminmax"}}, g.dims}}));
+      }
+    }
+  }
+}
+
 TEST_P(Ops, GradientsMatchFiniteDifferences) {
   constexpr Exact kStep = 1e-6;
   // Distinct magnitudes, away from zero, so that every op is smooth here.

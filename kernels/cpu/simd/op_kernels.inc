@@ -100,6 +100,17 @@ using StateOf = typename F::Source::State;
 template <class F>
 using ResultOf = decltype(F::Finish(std::declval<StateOf<F>>(), Params()));
 
+HWY_INLINE MaskOf<double> Below(int64_t lanes) { return LaneNumbers<double>() < Real(lanes); }
+
+template <class F>
+HWY_FLATTEN bool MatchesKernel(const std::byte* bytes, int64_t count) {
+  const auto* states = reinterpret_cast<const StateOf<F>*>(bytes);
+  for (int64_t g = 0; g * kLanes < count; ++g) {
+    if (Any((!F::Matches(states[g])) & Below(count - g * kLanes))) return false;
+  }
+  return true;
+}
+
 template <class F>
 HWY_FLATTEN bool FinishKernel(const std::byte* bytes, int64_t count, const Params& given,
                               std::byte* out) {
@@ -108,8 +119,7 @@ HWY_FLATTEN bool FinishKernel(const std::byte* bytes, int64_t count, const Param
   for (int64_t g = 0; g * kLanes < count; ++g) {
     reinterpret_cast<ResultOf<F>*>(out)[g] = F::Finish(states[g], params);
     if constexpr (requires { &F::Fails; }) {
-      const auto wanted = LaneNumbers<double>() < Real(count - g * kLanes);
-      if (Any(AsRealMask(F::Fails(states[g], params)) & wanted)) return false;
+      if (Any(AsRealMask(F::Fails(states[g], params)) & Below(count - g * kLanes))) return false;
     }
   }
   return true;
@@ -173,6 +183,7 @@ void Register(OpKernels& table) {
   FormulaKernels& formula = table.formulas[static_cast<size_t>(F::kId)];
   formula.gives_integers = std::is_same_v<ResultOf<F>, Int>;
   formula.finish = &FinishKernel<F>;
+  if constexpr (requires { &F::Matches; }) formula.matches = &MatchesKernel<F>;
   if constexpr (!kIsInteger<T> && requires { typename F::Slope; }) {
     formula.slope_fields = kFields<typename F::Slope>;
     formula.prepare = &PrepareKernel<F>;
