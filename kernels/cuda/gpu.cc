@@ -129,7 +129,10 @@ absl::StatusOr<int> CountGpus() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaSuccess) return count;
-  return absl::NotFoundError(cudaGetErrorString(error));
+  // CUDA's own words for this suggest that there is a driver.
+  return absl::NotFoundError(error == cudaErrorInsufficientDriver
+                                 ? "the NVIDIA driver is missing, or too old"
+                                 : cudaGetErrorString(error));
 }
 
 absl::StatusOr<std::unique_ptr<Device>> OpenGpu(int index, std::function<void()> on_failure) {

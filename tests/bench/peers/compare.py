@@ -3,9 +3,11 @@
 import argparse
 import contextlib
 import functools
+import math
 import os
 import random
 import sys
+import time
 from pathlib import Path
 from statistics import median
 
@@ -66,6 +68,7 @@ def main():
     parser.add_argument("--only", type=lambda text: text.split(","), help="workloads, or wire")
     parser.add_argument("--device", choices=list(PEERS), default="cpu")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="PyTorch and others")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="then start no more cells")
     parser.add_argument("--chart", help="a file to draw the chart into")
     options = parser.parse_args()
     os.environ["TENFOLD_SERVER_PROGRAM"] = str(Path(os.environ["TENFOLD_BIN"], "tenfold-server"))
@@ -76,19 +79,23 @@ def main():
     title = f"float32, {options.mib} MiB, {options.device}, {threads} threads"
     print(f"{title}, seed {options.seed}\n", flush=True)
     data = functools.lru_cache(1)(lambda kind: grid.make_data(kind, count))
-    results, inaccurate = {}, []
+    results, inaccurate, deadline = {}, [], time.monotonic() + options.seconds
     with contextlib.ExitStack() as stack:
         names = ["Tenfold", *(options.peers or PEERS[options.device])] if cells else []
         workers = {name: Worker(name, options.device, threads, count) for name in names}
         for worker in workers.values():
             stack.callback(worker.close)
         for done, cell in enumerate(sorted(cells, key=lambda cell: cell.data)):
+            if time.monotonic() > deadline:
+                print(f"Out of time after {done} of {len(cells)} cells")
+                break
             if sys.stderr.isatty():
                 print(f"{done} of {len(cells)} cells", end="\r", file=sys.stderr)
             results[cell] = measure(workers, cell, data(cell.data), inaccurate)
+        bandwidth = workers["PyTorch"].ask("bandwidth") if results else None
     if results:
-        results = {cell: results[cell] for cell in cells}
-        report.print_report(results)
+        results = {cell: results[cell] for cell in cells if cell in results}
+        report.print_report(results, bandwidth)
         print(f"Off by more than 1%, and timed all the same: {', '.join(inaccurate) or 'none'}\n")
     if options.chart:
         report.draw_chart(results, options.chart, title)

@@ -1,6 +1,7 @@
 """The cells that every library is timed on."""
 
 import json
+import math
 import os
 import subprocess
 from pathlib import Path
@@ -37,8 +38,15 @@ class Cell(NamedTuple):
     def last_slice(self):
         return tuple(slice(None) if d in self.dims else -1 for d in range(len(self.shape)))
 
+    @property
+    def least_bytes(self):
+        """What a plain kernel reads and writes. An extreme's gradient can do with less."""
+        inputs = 2 if self.backward and self.op != "sum" else 1
+        results = {"four": 4, "argmax": 2}.get(self.op, 1)
+        return 4 * (inputs * math.prod(self.shape) + results * math.prod(self.result_shape))
+
     def stored(self, flat):
-        return flat[: int(np.prod(self.shape))].reshape(self.shape)
+        return flat[: math.prod(self.shape)].reshape(self.shape)
 
 
 def cells(mib, fresh, seed):

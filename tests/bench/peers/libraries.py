@@ -79,9 +79,10 @@ class PyTorch(Library):
                 return (gradient.contiguous() if 0 in gradient.stride() else gradient,)
 
             ways = [backward]
-        if self.device == "cpu":
-            return ways
-        return [lambda way=way: (way(), self.torch.cuda.synchronize())[0] for way in ways]
+        return [self.waiting(way) for way in ways]
+
+    def waiting(self, way):
+        return way if self.device == "cpu" else lambda: (way(), self.torch.cuda.synchronize())[0]
 
 
 class NumPy(Library):

@@ -13,23 +13,31 @@ def speedup(times, peer=None):
     return times[peer or best_peer(times)] / times["Tenfold"]
 
 
-def table(results):
+def table(results, describe):
     layouts = list(dict.fromkeys(cell.layout for cell in results))
     rows = {}
     for cell, times in results.items():
-        entry = f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {best_peer(times)[0]}"
-        rows.setdefault(cell.workload, []).append(entry)
+        rows.setdefault(cell.workload, []).append(describe(cell, times))
     lines = [["", *layouts], ["---"] * (len(layouts) + 1), *([k, *v] for k, v in rows.items())]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def print_report(results):
+def against_peers(cell, times):
+    return f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {best_peer(times)[0]}"
+
+
+def print_report(results, bandwidth):
+    def share(cell, times):
+        return f"{cell.least_bytes / bandwidth / times['Tenfold']:.0%}"
+
     print("Worst cells:")
     for cell in sorted(results, key=lambda cell: speedup(results[cell]))[:10]:
         times = ", ".join(f"{name} {1e3 * t:.3g}" for name, t in results[cell].items())
         print(f"  {speedup(results[cell]):.2f}x  {cell.workload} on {cell.layout}: {times} ms")
     print("\nTenfold's median ms, its speed-up over the best peer, and that peer's initial:\n")
-    print(table(results), end="\n\n")
+    print(table(results, against_peers))
+    print(f"\nShare of the {bandwidth / 1e9:.0f} GB/s that PyTorch's sum or copy reaches:\n")
+    print(table(results, share), end="\n\n")
     groups = {}
     for cell, times in results.items():
         where = "fresh shapes" if cell.layout.startswith("fresh") else "the grid"

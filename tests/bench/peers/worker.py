@@ -48,6 +48,15 @@ class Runner:
         last = cell.last_slice if cell.backward else (-1,) * len(cell.result_shape)
         return [self.library.fetch(r[last]).flatten()[: grid.PROBED] for r in self.way()]
 
+    def bandwidth(self):
+        """Bytes a second, read and written: the better of PyTorch's sum and copy."""
+        copy = self.flat.clone()
+        ways = (1, self.flat.sum), (2, lambda: copy.copy_(self.flat))
+        return max(
+            passes * self.flat.nbytes / seconds(self.library.waiting(way))
+            for passes, way in ways * 5
+        )
+
     def round(self):
         times = []
         while len(times) < ROUND_RUNS and sum(times) < ROUND_SECONDS:

@@ -35,6 +35,7 @@ enum cudaError_t {
   cudaErrorMemoryAllocation,
   cudaErrorInvalidDevice,
   cudaErrorIllegalAddress,
+  cudaErrorInsufficientDriver,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold, cudaMemPoolAttrReservedMemCurrent };

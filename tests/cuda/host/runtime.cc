@@ -109,8 +109,8 @@ void tenfold::test::SabotageSecondGpu(Sabotage value) {
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
-  return std::array{"no error", "invalid argument", "out of memory", "invalid device",
-                    "an illegal memory access"}[error];
+  return std::array{"no error",       "invalid argument",         "out of memory",
+                    "invalid device", "an illegal memory access", "insufficient driver"}[error];
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
