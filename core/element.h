@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <tuple>
@@ -107,6 +108,21 @@ template <class To, class Value>
     to.bits = To(static_cast<float>(value)).bits;
   }
   return true;
+}
+
+// Element `index` of an array of any dtype.
+constexpr double LoadReal(const std::byte* first, DType dtype, int64_t index) {
+  return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
+    return static_cast<double>(Decode(reinterpret_cast<const T*>(first)[index]));
+  });
+}
+
+// False if the value does not fit.
+template <class Value>
+constexpr bool Store(Value value, std::byte* first, DType dtype, int64_t index) {
+  return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
+    return Encode(value, reinterpret_cast<T*>(first)[index]);
+  });
 }
 
 }  // namespace tenfold

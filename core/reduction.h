@@ -14,6 +14,11 @@ struct Op {
   std::string name;
   std::optional<double> correction = {};  // Of the var and std family; 1 by default.
   std::optional<double> p = {};           // Of norm; 2 by default.
+  std::optional<int64_t> k = {};          // Of kthvalue, from 1.
+  // Of quantile. With several, or with `q_axis`, the result has a first axis for them.
+  std::vector<double> q = {};
+  bool q_axis = false;
+  std::string interpolation = {};  // Of quantile; "linear" by default.
 
   bool operator==(const Op&) const = default;
 };
@@ -32,9 +37,8 @@ struct Reduction {
   std::optional<DType> dtype = {};  // Each element is cast to this first.
   bool abs = false;
   std::optional<Piece> piece = {};
-  // For each op that takes this parameter and has none of its own. Some op must take it.
-  std::optional<double> correction = {};
-  std::optional<double> p = {};
+  // Each of its parameters goes to the ops that take it and have none of their own. Some op must.
+  Op shared = {};
 };
 
 // The optional tensors of a reduction. Each broadcasts against the input.

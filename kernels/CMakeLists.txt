@@ -2,18 +2,18 @@ tenfold_folder(tenfold_runtime runtime tenfold_core absl::function_ref Threads::
 tenfold_folder(tenfold_plan plan tenfold_core)
 tenfold_folder(tenfold_ops ops tenfold_plan)
 tenfold_folder(tenfold_device device tenfold_plan tenfold_runtime)
-tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_device hwy::hwy)
+tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_device hwy::hwy hwy::hwy_contrib)
 
 # Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
 target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
 # scalar loads into vector loads, which stall on the stores just before them.
 target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
-set_source_files_properties(cpu/simd/movers.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 if(TENFOLD_CUDA)
   tenfold_folder(tenfold_cuda cuda tenfold_ops tenfold_device CUDA::cudart_static)
-  file(GLOB device_code CONFIGURE_DEPENDS cuda/device_code/*.cu)
+  file(GLOB device_code CONFIGURE_DEPENDS cuda/sort.cu cuda/device_code/*.cu)
   target_sources(tenfold_cuda PRIVATE ${device_code})
   # Without fmad, every product and sum is rounded as written, as on the CPU. A spill in a float32
   # kernel would cost it its speed, and so fails the build.

@@ -25,7 +25,7 @@ endfunction()
 
 # The table-driven suite, which every device runs.
 add_library(kernel_suite OBJECT kernels/harness.cc kernels/oracle.cc kernels/ops_test.cc
-            kernels/merge_test.cc kernels/hard_cases_test.cc)
+            kernels/order_test.cc kernels/merge_test.cc kernels/hard_cases_test.cc)
 target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
 
 tenfold_test(core SOURCES core/*.cc)
@@ -36,7 +36,7 @@ tenfold_test(service SOURCES service/*.cc LIBRARIES tenfold_rpc tenfold::client)
 find_package(Boost REQUIRED COMPONENTS context)
 tenfold_folder(cuda_on_host ${PROJECT_SOURCE_DIR}/kernels/cuda tenfold_ops tenfold_device Boost::context)
 file(GLOB device_code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/device_code/*.cu)
-set_source_files_properties(${device_code} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;-Wno-unknown-pragmas")
+set_source_files_properties(${device_code} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;-Wno-unknown-pragmas;-fno-strict-aliasing")
 target_sources(cuda_on_host PRIVATE ${device_code})
 target_include_directories(cuda_on_host BEFORE PUBLIC cuda/host)
 tenfold_test(cuda_host SOURCES cuda/*.cc cuda/host/*.cc LIBRARIES kernel_suite cuda_on_host tenfold_rpc tenfold::client)

@@ -53,6 +53,12 @@ absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& argume
   return absl::OkStatus();
 }
 
+// As in PyTorch, these give no index for the whole tensor.
+std::string WithoutDims(const std::string& op) {
+  if (op == "max" || op == "min") return "a" + op;
+  return op == "median" || op == "nanmedian" ? op + "_value" : op;
+}
+
 absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
   Reduction reduction{.dims = Dims(arguments.dims.begin(), arguments.dims.end()),
                       .keepdim = arguments.keepdim,
@@ -60,12 +66,20 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
   const std::vector<std::string> names = absl::StrSplit(arguments.ops, ',');
 
   for (const std::string& name : names) {
-    // As in PyTorch, max and min of the whole tensor give no index.
-    const bool whole = arguments.dims.empty() && (name == "max" || name == "min");
-    reduction.ops.push_back({whole ? "a" + name : name});
+    reduction.ops.push_back({arguments.dims.empty() ? WithoutDims(name) : name});
   }
-  reduction.correction = arguments.correction;
-  reduction.p = arguments.p;
+  // As in PyTorch, these two take the last dim by default.
+  const auto takes_last = [](const std::string& name) {
+    return name == "kthvalue" || name == "mode";
+  };
+  if (arguments.dims.empty() && std::any_of(names.begin(), names.end(), takes_last)) {
+    if (!std::all_of(names.begin(), names.end(), takes_last)) {
+      return Invalid(
+          "give --dim: kthvalue and mode take the last dim by default, and other ops all");
+    }
+    reduction.dims = {-1};
+  }
+  reduction.shared = arguments.parameters;
   if (!arguments.dtype.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, ParseDType(arguments.dtype));
   }

@@ -24,8 +24,7 @@ struct Arguments {
   std::string ops;
   std::vector<int64_t> dims;
   bool keepdim = false;
-  std::optional<double> correction;
-  std::optional<double> p;
+  Op parameters;
   std::string dtype;
   bool abs = false;
   std::string where, weights, minus;

@@ -40,8 +40,12 @@ void AddReduction(CLI::App& command, Arguments& a) {
   command.add_option("SOURCE", a.source, "A .npy file, or a name on the server")->required();
   AddList(command, "--dim", a.dims, "The dims to reduce, such as 0,2; by default all");
   command.add_flag("--keepdim", a.keepdim, "Keep the reduced dims, with size 1");
-  command.add_option("--correction", a.correction, "For var and std; 1 by default");
-  command.add_option("--p", a.p, "For norm; 2 by default");
+  command.add_option("--correction", a.parameters.correction, "For var and std; 1 by default");
+  command.add_option("--p", a.parameters.p, "For norm; 2 by default");
+  command.add_option("--k", a.parameters.k, "For kthvalue, from 1")->transform(AsDecimal);
+  AddList(command, "--q", a.parameters.q, "For quantile, such as 0.5,0.99")->delimiter(',');
+  command.add_option("--interpolation", a.parameters.interpolation,
+                     "For quantile: linear (the default), lower, higher, nearest or midpoint");
   command.add_option("--dtype", a.dtype, "Cast each element to this first");
   command.add_option("--where", a.where, "A bool mask of the elements to take");
   command.add_option("--weights", a.weights, "A weight for each element");

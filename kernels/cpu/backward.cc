@@ -159,7 +159,6 @@ class Differentiator {
 absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
                       const std::byte* states, std::span<const Incoming> incoming,
                       std::byte* gradient) {
-  if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
   BackwardTask task{.sweep = Sweep(context, plan, inputs, /*backward=*/true),
                     .gradient = gradient,
                     .terms = TermsOf(plan, inputs, states != nullptr, incoming),

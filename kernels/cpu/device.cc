@@ -5,6 +5,7 @@
 
 #include "tenfold/kernels/cpu/copy.h"
 #include "tenfold/kernels/cpu/kernel_table.h"
+#include "tenfold/kernels/cpu/order/select.h"
 #include "tenfold/kernels/cpu/reduce.h"
 
 namespace tenfold::cpu {
@@ -30,18 +31,24 @@ class Cpu final : public Device {
   std::string model() const override { return BestMovers().target; }
   Memory& memory() override { return allocator_; }
 
-  absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
-                      const Outputs& outputs) override {
+  int64_t StateBytes(const Recipe& recipe) const override { return cpu::StateBytes(recipe); }
+
+  absl::Status Fold(const Context& context, const Plan& plan, const Inputs& inputs,
+                    const Outputs& outputs) override {
     return cpu::Reduce(context, plan, inputs, outputs);
   }
   absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
                      std::span<const std::byte* const> parts, const Outputs& outputs) override {
     return cpu::Merge(context, recipe, result_count, parts, outputs);
   }
-  absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
-                        const std::byte* states, std::span<const Incoming> incoming,
-                        std::byte* gradient) override {
+  absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
+                             const std::byte* states, std::span<const Incoming> incoming,
+                             std::byte* gradient) override {
     return cpu::Backward(context, plan, inputs, states, incoming, gradient);
+  }
+  absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
+                      const Selection& selection) override {
+    return cpu::Select(OrderTask(context, plan, inputs, selection));
   }
 
   absl::Status Gather(const Context& context, const TensorRef& from, std::byte* dense) override {

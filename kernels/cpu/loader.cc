@@ -1,26 +1,11 @@
 #include "tenfold/kernels/cpu/loader.h"
 
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include "tenfold/kernels/plan/faults.h"
 
 namespace tenfold::cpu {
-namespace {
-
-// The narrowest dtype of a tile that holds every value of `dtype`.
-DType WorkingDType(DType dtype) {
-  if (!IsFloating(dtype)) return IsSignedInteger(dtype) ? DType::kInt64 : DType::kUInt64;
-  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
-}
-
-Element ElementOf(DType working) {
-  if (!IsFloating(working)) return Element::kInt64;
-  return working == DType::kFloat32 ? Element::kFloat32 : Element::kFloat64;
-}
-
-}  // namespace
 
 Loader::Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, const Movers& movers,
                Scratch& scratch)
@@ -32,18 +17,14 @@ Loader::Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, con
       capacity_(tiling.pattern == Pattern::kTransposed
                     ? RoundUp(tiling.SlotsOf(tiling.tile_extent), movers.lanes) * tiling.tile_steps
                     : tiling.tile_elements()),
-      rounds_(Rounds(signature_)),
-      transforms_(rounds_ || signature_.subtracts || signature_.abs),
       stage_(movers, capacity_, scratch),
+      transformer_(signature_, movers, capacity_, scratch),
       values_(scratch.Take(capacity_)),
       lane_positions_(reinterpret_cast<double*>(scratch.Take(tiling.SlotsOf(tiling.tile_extent)))) {
   const auto take_if = [&](bool needed) { return needed ? scratch.Take(capacity_) : nullptr; };
   const bool transposes = tiling.pattern == Pattern::kTransposed;
   const bool masks = inputs.where || inputs.weights;
   transposed_ = take_if(transposes);
-  work_ = take_if(transforms_);
-  cast_ = take_if(rounds_);
-  signs_ = take_if(signature_.abs);
   validity_ = take_if(masks);
   transposed_validity_ = take_if(masks && transposes);
   where_.buffer = take_if(inputs.where.has_value());
@@ -118,15 +99,15 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
   const std::optional<Panel::Strides> in_place = StridesInPlace(kInput);
   // Folding takes longer than converting or transposing, and so hides more of the wait for memory.
   if (in_place && AimFetch(input, *in_place)) input.ahead = 0;
-  if (in_place && !transforms_ && signature_.input == dtype_) {
+  if (in_place && !transformer_.active() && signature_.input == dtype_) {
     Present(input, *in_place, tile);
-  } else if (transforms_) {
-    TENFOLD_ASSIGN_OR_RETURN(const Dense transformed, Transform(tile, input));
-    Present(transformed, panel_.staged, tile);
-  } else {
-    Present(stage_.Read(tiling_.RegionOf(tile, kInput), input, signature_.input, dtype_, values_),
-            panel_.staged, tile);
+    return absl::OkStatus();
   }
+  if (inputs_.minus) Restage(*inputs_.minus, kMinus, DType::kFloat64, tile, minus_);
+  TENFOLD_ASSIGN_OR_RETURN(
+      const Dense values, transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input,
+                                            minus_.dense.data, where_.dense.data, dtype_, values_));
+  Present(values, panel_.staged, tile);
   return absl::OkStatus();
 }
 
@@ -139,7 +120,7 @@ bool Loader::AimFetch(Dense input, Panel::Strides strides) {
   const int64_t width = panel_.groups * vector;
   // Where tiles follow one another, the next one is too near to cover the latency of memory.
   if (input.ahead == width * panel_.steps) input.ahead = std::max(input.ahead, kRunLeadBytes);
-  const bool staged = transforms_ || signature_.input != dtype_;
+  const bool staged = transformer_.active() || signature_.input != dtype_;
   if (tiling_.pattern == Pattern::kAcross && width > kColumnLeadBytes && !staged) {
     // A wide tile fetches its own columns a little ahead, and then turns to the next tile's.
     panel_.fetch = {here + kColumnLeadBytes,
@@ -233,53 +214,6 @@ absl::Status Loader::FirstBadWeight(int64_t count) const {
   return BadWeight(weight);
 }
 
-absl::StatusOr<Dense> Loader::Transform(const Tile& tile, Dense input) {
-  const Region region = tiling_.RegionOf(tile, kInput);
-  const int64_t count = region.count();
-  DType dtype = inputs_.minus ? DType::kFloat64 : WorkingDType(signature_.input);
-  const ElementMovers& movers = movers_.For(ElementOf(dtype));
-  const std::byte* values = stage_.Read(region, input, signature_.input, dtype, work_).data;
-  if (inputs_.minus) {
-    Restage(*inputs_.minus, kMinus, DType::kFloat64, tile, minus_);
-    movers.add(values, minus_.dense.data, -1, count, work_);
-    values = work_;
-  }
-  if (signature_.abs && dtype != DType::kUInt64) {
-    if (IsFloating(dtype) && IsFloating(dtype_)) {
-      movers_.ConverterFor(dtype, dtype_)(values, count, 0, signs_);
-    }
-    movers.magnitudes(values, count, work_);
-    values = work_;
-    dtype = IsFloating(dtype) ? dtype : DType::kUInt64;
-  }
-  if (rounds_) {
-    TENFOLD_RETURN_IF_ERROR(Cast(values, dtype, count, cast_));
-    values = cast_;
-    dtype = signature_.cast.value_or(dtype);
-  }
-  if (dtype == dtype_) return Dense{values};
-  movers_.ConverterFor(dtype, dtype_)(values, count, 0, values_);
-  return Dense{values_};
-}
-
-absl::Status Loader::Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out) {
-  const DType target = signature_.cast.value_or(dtype);
-  const Converter convert = movers_.ConverterFor(dtype, target);
-  if (convert(values, count, 0, out)) return absl::OkStatus();
-  if (inputs_.where) {
-    // What the mask leaves out need not fit.
-    const int64_t bytes = SizeOf(dtype);
-    std::memmove(work_, values, count * bytes);
-    for (int64_t i = 0; i < count; ++i) {
-      if (where_.dense.data[i] == std::byte{0}) std::memset(work_ + i * bytes, 0, bytes);
-    }
-    values = work_;
-    if (convert(values, count, 0, out)) return absl::OkStatus();
-  }
-  while (convert(values, 1, 0, out)) values += SizeOf(dtype);
-  return ElementDoesNotFit(values, dtype, target);
-}
-
 std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tensor) const {
   constexpr int64_t kCacheLine = 64;
   const std::optional<Panel::Strides> strides = StridesInPlace(kGradient);
@@ -303,7 +237,7 @@ void Loader::StoreGradient(const Tile& tile, std::byte* gradient, bool stream,
     movers.untranspose(gradient, tiling_.SlotsOf(tile.extent), tile.steps, values_);
     gradient = values_;
   }
-  if (signature_.abs) movers.apply_signs(signs_, region.count(), gradient);
+  if (signature_.abs) movers.apply_signs(transformer_.signs(), region.count(), gradient);
   const DType stored = ComputedAs(signature_.input);
   stage_.Write(gradient, dtype_, region, stored, stream,
                tensor + tile.origin[kGradient] * SizeOf(stored));

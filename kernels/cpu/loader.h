@@ -6,6 +6,7 @@
 #include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/stage.h"
 #include "tenfold/kernels/cpu/tiling.h"
+#include "tenfold/kernels/cpu/transformer.h"
 #include "tenfold/kernels/plan/plan.h"
 
 namespace tenfold::cpu {
@@ -56,8 +57,6 @@ class Loader {
   // Lets the kernel prefetch the next tile's input. False if it has no way to.
   bool AimFetch(Dense input, Panel::Strides strides);
   absl::Status LoadWeights(const Tile& tile);
-  absl::StatusOr<Dense> Transform(const Tile& tile, Dense input);
-  absl::Status Cast(const std::byte* values, DType dtype, int64_t count, std::byte* out);
   absl::Status FirstBadWeight(int64_t count) const;
 
   const Plan& plan_;
@@ -66,16 +65,12 @@ class Loader {
   const Inputs& inputs_;
   const Movers& movers_;
   const int64_t capacity_;
-  const bool rounds_;      // The cast changes values.
-  const bool transforms_;  // So does `minus` or `abs`.
   std::array<bool, kGradient + 1> lanes_adjoin_ = {};
   Stage stage_;
+  Transformer transformer_;
 
   std::byte* values_;
   std::byte* transposed_ = nullptr;
-  std::byte* work_ = nullptr;
-  std::byte* cast_ = nullptr;
-  std::byte* signs_ = nullptr;
   std::byte* validity_ = nullptr;
   std::byte* transposed_validity_ = nullptr;
   Staged where_, weights_, minus_;

@@ -37,7 +37,6 @@ int64_t StateBytes(const Recipe& recipe) {
 
 absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
                     const Outputs& outputs) {
-  if (plan.result_count == 0) return absl::OkStatus();
   const Sweep sweep(context, plan, inputs, /*backward=*/false);
   const Tiling& tiling = sweep.tiling;
   Workers<Folder, Sweep> workers(context, sweep);

@@ -60,7 +60,7 @@ struct View {
   bool in_quads = false;  // Each four elements of a tile are adjacent and aligned.
 };
 
-// In host memory. Kernels write it only when they fail.
+// In host memory. Kernels write it only when they fail; of several culprits, any may be named.
 struct Faults {
   bool bad_weight;
   bool misfit;

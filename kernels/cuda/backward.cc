@@ -9,7 +9,6 @@ static_assert(BackwardArguments::kMostTerms >= 2 * kMaxOps);
 absl::Status Backward(const Context& context, Stream& stream, const Plan& plan,
                       const Inputs& inputs, const std::byte* states,
                       std::span<const Incoming> incoming, std::byte* gradient) {
-  if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
   const Recipe& recipe = plan.recipe;
   const Terms terms = TermsOf(plan, inputs, states != nullptr, incoming);
   const Element element = recipe.jobs[terms.list[0].output.job].element;

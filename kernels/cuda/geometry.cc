@@ -66,8 +66,7 @@ Team ChooseTeam(const Geometry& g, bool along, int interleaving, int64_t columns
 
 void ChooseSplits(Geometry& g, Sharing sharing) {
   const int64_t turns = CeilDiv(g.tiles, g.team.lanes);
-  const int64_t wanted =
-      sharing == Sharing::kFold ? CeilDiv(kEnoughBlocks, g.result_blocks) : turns;
+  const int64_t wanted = sharing == Sharing::kFold ? kEnoughBlocks / g.result_blocks : turns;
   const int64_t turns_per_split =
       std::clamp(CeilDiv(turns, std::max<int64_t>(wanted, 1)), kLeastTiles, kMostTiles);
   g.splits = std::max<int64_t>(1, CeilDiv(turns, turns_per_split));

@@ -54,8 +54,12 @@ class Gpu final : public Device {
   Memory& memory() override { return memory_; }
   absl::Status health() const override { return health_.status(); }
 
-  absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
-                      const Outputs& outputs) override {
+  int64_t StateBytes(const Recipe& recipe) const override {
+    return 8 * FirstField(recipe, recipe.jobs.size());
+  }
+
+  absl::Status Fold(const Context& context, const Plan& plan, const Inputs& inputs,
+                    const Outputs& outputs) override {
     return RunKernels(plan.recipe, [&](Stream& stream) {
       return cuda::Reduce(context, stream, plan, inputs, outputs);
     });
@@ -66,11 +70,17 @@ class Gpu final : public Device {
       return cuda::Merge(context, stream, recipe, result_count, parts, outputs);
     });
   }
-  absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
-                        const std::byte* states, std::span<const Incoming> incoming,
-                        std::byte* gradient) override {
+  absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
+                             const std::byte* states, std::span<const Incoming> incoming,
+                             std::byte* gradient) override {
     return RunKernels(plan.recipe, [&](Stream& stream) {
       return cuda::Backward(context, stream, plan, inputs, states, incoming, gradient);
+    });
+  }
+  absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
+                      const Selection& selection) override {
+    return RunKernels(plan.recipe, [&](Stream& stream) {
+      return cuda::Select(context, stream, plan, inputs, selection);
     });
   }
 

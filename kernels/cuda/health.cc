@@ -27,7 +27,7 @@ absl::Status Health::Check(cudaError_t error, const char* call) {
 
 absl::Status Health::Enter() {
   TENFOLD_RETURN_IF_ERROR(status());
-  return Check(cudaSetDevice(index_), "cudaSetDevice");
+  return EnterToFree();
 }
 
 }  // namespace tenfold::cuda

@@ -24,6 +24,8 @@ class Health {
   absl::Status Check(cudaError_t error, const char* call);
   // Makes this GPU the calling thread's, unless it has failed.
   absl::Status Enter();
+  // The same even then, to give back what is held.
+  absl::Status EnterToFree() { return Check(cudaSetDevice(index_), "cudaSetDevice"); }
 
  private:
   const int index_;

@@ -5,7 +5,7 @@
 namespace tenfold::cuda {
 
 GpuMemory::~GpuMemory() {
-  if (!health_.Enter().ok()) return;
+  if (!health_.EnterToFree().ok()) return;
   if (stream_) health_.Check(cudaStreamDestroy(stream_), "cudaStreamDestroy").IgnoreError();
   if (pool_) health_.Check(cudaMemPoolDestroy(pool_), "cudaMemPoolDestroy").IgnoreError();
 }
@@ -17,8 +17,8 @@ absl::Status GpuMemory::Open(int64_t capacity) {
   properties.location.type = cudaMemLocationTypeDevice;
   properties.location.id = health_.index();
   TENFOLD_CUDA(health_, cudaMemPoolCreate, &pool_, &properties);
-  // The GPU is shared: an idle server gives most of it back.
-  uint64_t kept = capacity / 4;
+  // The threshold counts memory in use too, so Free does the trimming.
+  uint64_t kept = UINT64_MAX;
   TENFOLD_CUDA(health_, cudaMemPoolSetAttribute, pool_, cudaMemPoolAttrReleaseThreshold, &kept);
   TENFOLD_CUDA(health_, cudaStreamCreateWithFlags, &stream_, cudaStreamNonBlocking);
   return absl::OkStatus();
@@ -59,10 +59,11 @@ void GpuMemory::Return(std::byte* data, int64_t capacity) {
 }
 
 absl::Status GpuMemory::Free(std::byte* data) {
-  TENFOLD_RETURN_IF_ERROR(health_.Enter());
+  TENFOLD_RETURN_IF_ERROR(health_.EnterToFree());
   TENFOLD_CUDA(health_, cudaFreeAsync, data, stream_);
-  // The pool gives memory back to the system only when its stream is waited for.
   TENFOLD_CUDA(health_, cudaStreamSynchronize, stream_);
+  // The GPU is shared: an idle server gives most of it back.
+  TENFOLD_CUDA(health_, cudaMemPoolTrimTo, pool_, used_ + capacity_ / 4);
   return absl::OkStatus();
 }
 

@@ -89,8 +89,7 @@ absl::Status RunSweep(const Context& context, Stream& stream, const Sweep& sweep
     return absl::OkStatus();
   }
   const int64_t part_words = sweep.kernels->fields * g.results;
-  TENFOLD_ASSIGN_OR_RETURN(std::byte* const bytes, stream.Scratch(g.splits * part_words * 8));
-  auto* const parts = reinterpret_cast<uint64_t*>(bytes);
+  TENFOLD_ASSIGN_OR_RETURN(uint64_t* const parts, stream.Scratch<uint64_t>(g.splits * part_words));
   TENFOLD_RETURN_IF_ERROR(fold({.states = parts}));
   return MergeParts(context, stream, sweep, deliveries,
                     {.params = job.params,
@@ -110,7 +109,6 @@ int64_t FirstField(const Recipe& recipe, size_t job) {
 
 absl::Status Reduce(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
                     const Outputs& outputs) {
-  if (plan.result_count == 0) return absl::OkStatus();
   for (const Sweep& sweep : SweepsOf(plan.recipe)) {
     TENFOLD_RETURN_IF_ERROR(
         RunSweep(context, stream, sweep, plan, inputs,

@@ -14,6 +14,8 @@ absl::Status Merge(const Context& context, Stream& stream, const Recipe& recipe,
 absl::Status Backward(const Context& context, Stream& stream, const Plan& plan,
                       const Inputs& inputs, const std::byte* states,
                       std::span<const Incoming> incoming, std::byte* gradient);
+absl::Status Select(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
+                    const Selection& selection);
 
 // The fields of the recipe's jobs before this one.
 int64_t FirstField(const Recipe& recipe, size_t job);

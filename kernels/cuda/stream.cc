@@ -7,7 +7,7 @@
 namespace tenfold::cuda {
 
 Stream::~Stream() {
-  if (!health_.Enter().ok()) return;
+  if (!health_.EnterToFree().ok()) return;
   for (cudaEvent_t event : staged_) {
     if (event) health_.Check(cudaEventDestroy(event), "cudaEventDestroy").IgnoreError();
   }
@@ -25,11 +25,6 @@ absl::Status Stream::Open() {
   TENFOLD_CUDA(health_, cudaHostAlloc, &pinned, sizeof(Pinned), cudaHostAllocMapped);
   pinned_ = static_cast<Pinned*>(pinned);
   return absl::OkStatus();
-}
-
-absl::StatusOr<std::byte*> Stream::Scratch(int64_t bytes) {
-  TENFOLD_ASSIGN_OR_RETURN(scratch_.emplace_back(), memory_.Allocate(bytes));
-  return scratch_.back().get();
 }
 
 absl::Status Stream::Zero(void* to, int64_t bytes) {
@@ -79,6 +74,12 @@ absl::Status Stream::Wait() {
   return absl::OkStatus();
 }
 
+absl::Status Stream::Finish() {
+  absl::Status status = Wait();
+  scratch_.clear();
+  return status;
+}
+
 absl::StatusOr<std::unique_ptr<Stream>> StreamPool::Borrow() {
   if (const std::lock_guard lock(mutex_); !idle_.empty()) {
     std::unique_ptr<Stream> stream = std::move(idle_.back());
@@ -95,8 +96,7 @@ absl::Status StreamPool::Run(absl::FunctionRef<absl::Status(Stream&)> enqueue) {
   TENFOLD_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, Borrow());
   *stream->faults() = {};
   absl::Status status = enqueue(*stream);
-  status.Update(stream->Wait());
-  stream->scratch_.clear();
+  status.Update(stream->Finish());
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(stream));
   return status;

@@ -21,8 +21,12 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
-  // Device memory that lasts until the call's work is done.
-  absl::StatusOr<std::byte*> Scratch(int64_t bytes);
+  // Device memory that lasts until Finish.
+  template <class T = std::byte>
+  absl::StatusOr<T*> Scratch(int64_t count) {
+    TENFOLD_ASSIGN_OR_RETURN(scratch_.emplace_back(), memory_.Allocate(count * sizeof(T)));
+    return reinterpret_cast<T*>(scratch_.back().get());
+  }
   // Read it only after Wait.
   Faults* faults() const { return &pinned_->faults; }
 
@@ -38,6 +42,8 @@ class Stream {
   absl::Status CopyOut(const std::byte* from, int64_t bytes, std::byte* host);
 
   absl::Status Wait();
+  // Waits, and frees the scratch memory.
+  absl::Status Finish();
 
   Health& health() const { return health_; }
   cudaStream_t handle() const { return stream_; }

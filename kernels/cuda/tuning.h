@@ -24,4 +24,18 @@ inline constexpr int64_t kLaunchElements = int64_t{1} << 33;
 // Each of a stream's two pinned buffers. A chunk on the wire takes turns in them.
 inline constexpr int64_t kStagingBytes = 256 << 10;
 
+// Order statistics. One thread sorts a slice this short by insertion.
+inline constexpr int kLongestShortSlice = 32;
+// A block takes a piece of a slice, and counts in 32 bits.
+inline constexpr int64_t kLeastPiece = 1 << 14;
+inline constexpr int64_t kLongestPiece = 1 << 24;
+// With 11 bits a pass, clearing and scanning the bins would outweigh a slice of a few hundred keys.
+inline constexpr int kRadixBits = 8;
+// Their bins take 16 KiB of shared memory. Past kMostSelected, sorting is quicker.
+inline constexpr int kPicksPerLaunch = 8;
+inline constexpr int kMostSelected = 32;
+// The scratch memory of a batch of slices, which is at least one.
+inline constexpr int64_t kBatchBytes = 32 << 20;
+inline constexpr int64_t kSortBytes = 1 << 30;
+
 }  // namespace tenfold::cuda

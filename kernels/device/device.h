@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "tenfold/kernels/plan/gradient.h"
@@ -18,6 +19,18 @@ namespace tenfold {
 struct Outputs {
   std::span<std::byte* const> results;  // One per output of the recipe, or none.
   std::byte* states = nullptr;          // Needs a recipe made for Purpose::kStates.
+};
+
+// Order statistics to take from a plan's slices. Its picks either all have `values`, or all have a
+// `tied_state`, or add to `gradient`.
+struct Selection {
+  std::vector<Pick> picks = {};
+  std::byte* gradient = nullptr;
+
+  // Whether positions and ties are wanted, besides the keys.
+  bool Locates() const;
+  // Whether slices should be sorted: for a mode, or for more picks than this.
+  bool Sorts(size_t most_selected) const;
 };
 
 // A place for tensors, and the kernels that run there. Thread-safe.
@@ -37,17 +50,20 @@ class Device {
   // The error, once one has made the device unusable.
   virtual absl::Status health() const { return absl::OkStatus(); }
 
-  virtual absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
-                              const Outputs& outputs) = 0;
+  // Bytes of state per result, the same on every device.
+  virtual int64_t StateBytes(const Recipe& recipe) const = 0;
+
+  absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
+                      const Outputs& outputs);
   // Joins the states of `result_count` results. There is at least one part.
   virtual absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
                              std::span<const std::byte* const> parts, const Outputs& outputs) = 0;
   // Writes the sum of the outputs' gradients, of dtype ComputedAs(input). The plan is for
   // Pass::kBackward, the input is floating, and `incoming` is not empty. Null `states` are
   // recomputed.
-  virtual absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
-                                const std::byte* states, std::span<const Incoming> incoming,
-                                std::byte* gradient) = 0;
+  absl::Status Backward(const Context& context, const Plan& plan, const Inputs& inputs,
+                        const std::byte* states, std::span<const Incoming> incoming,
+                        std::byte* gradient);
 
   // Between a view and its elements in row-major order. Only a broken device fails to Scatter.
   virtual absl::Status Gather(const Context& context, const TensorRef& from, std::byte* dense) = 0;
@@ -58,6 +74,16 @@ class Device {
   // Copies `count` elements from the row-major index `first` on.
   virtual absl::Status CopyOut(const Context& context, const TensorRef& from, int64_t first,
                                int64_t count, void* host) = 0;
+
+ private:
+  // Reduce and Backward, for plans that have results and no order statistics among their outputs.
+  virtual absl::Status Fold(const Context& context, const Plan& plan, const Inputs& inputs,
+                            const Outputs& outputs) = 0;
+  virtual absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
+                                     const std::byte* states, std::span<const Incoming> incoming,
+                                     std::byte* gradient) = 0;
+  virtual absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
+                              const Selection& selection) = 0;
 };
 
 // The GPUs of this machine.

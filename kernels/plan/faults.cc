@@ -9,7 +9,8 @@ namespace tenfold {
 
 absl::Status NoResult(const Output& output) {
   if (!output.needs_elements) return ResultDoesNotFit(output);
-  return Invalid(output.name, " has no value for a slice of integers with no elements left");
+  return Invalid(output.name, " has no value for a slice of integers with no elements left",
+                 output.name.starts_with("kthvalue") ? ", or fewer than k" : "");
 }
 
 absl::Status ResultDoesNotFit(const Output& output) {

@@ -44,8 +44,18 @@ enum class Formula : uint8_t {
   kNonzeros,
   kAll,
   kAny,
+  // These have no accumulator, and are made by Device::Select.
+  kOrderValue,  // Its gradient goes to the elements that were picked.
+  kOrderTied,   // Its gradient is shared among the elements that equal it.
+  kOrderIndex,
   kEnd,
 };
+
+constexpr bool IsOrder(Formula formula) { return formula >= Formula::kOrderValue; }
+
+// Defined in kernels/ops/order.h.
+enum class Statistic : uint8_t { kNone, kMedian, kKth, kQuantile, kMode };
+enum class Interpolation : uint8_t { kLinear, kLower, kHigher, kNearest, kMidpoint };
 
 // The run-time parameters of an accumulator. Formulas that agree on them share one state.
 struct FoldParams {

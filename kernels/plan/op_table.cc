@@ -5,9 +5,12 @@ namespace {
 
 using enum ResultRule;
 using F = Formula;
+using S = Statistic;
 
 constexpr unsigned kSums = kTakesWeights | kTakesNegativeWeights;
 constexpr unsigned kSpread = kTakesWeights | kTakesCorrection;
+constexpr std::array<ResultInfo, 2> kValuesAndIndices = {
+    {{"values", F::kOrderValue, kSame}, {"indices", F::kOrderIndex, kInt64}}};
 
 // clang-format off
 constexpr OpInfo kOps[] = {
@@ -44,6 +47,14 @@ constexpr OpInfo kOps[] = {
                                                    {"indices", F::kExtremeIndex, kInt64, true}}}},
     {"argmax",        0,                         {{{"", F::kExtremeIndex, kInt64}}}},
     {"argmin",        0,                         {{{"", F::kExtremeIndex, kInt64, true}}}},
+    {"median",          0,                   kValuesAndIndices, S::kMedian},
+    {"nanmedian",       kSkipsNan,           kValuesAndIndices, S::kMedian},
+    {"median_value",    0,                   {{{"", F::kOrderTied, kSame}}}, S::kMedian},
+    {"nanmedian_value", kSkipsNan,           {{{"", F::kOrderTied, kSame}}}, S::kMedian},
+    {"kthvalue",        kTakesK,             kValuesAndIndices, S::kKth},
+    {"mode",            0,                   kValuesAndIndices, S::kMode},
+    {"quantile",        kTakesQ,             {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
+    {"nanquantile",     kTakesQ | kSkipsNan, {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
 };
 // clang-format on
 

@@ -25,6 +25,8 @@ enum OpTraits : unsigned {
   kTakesNegativeWeights = 4,
   kTakesCorrection = 8,
   kTakesP = 16,
+  kTakesK = 32,
+  kTakesQ = 64,
 };
 
 struct ResultInfo {
@@ -38,6 +40,7 @@ struct OpInfo {
   const char* name;
   unsigned traits;
   std::array<ResultInfo, 2> results;
+  Statistic statistic = Statistic::kNone;
 
   bool Has(OpTraits trait) const { return (traits & trait) != 0; }
 };

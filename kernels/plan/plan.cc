@@ -43,18 +43,20 @@ absl::Status Broadcast(const char* name, const std::optional<TensorRef>& tensor,
   return absl::OkStatus();
 }
 
+bool Takes(const Op& op, OpTraits trait) {
+  const OpInfo* info = FindOp(op.name);
+  return info != nullptr && info->Has(trait);
+}
+
 // Hands a parameter of the whole reduction to the ops that take it. If none does, all get it, so
 // that the recipe refuses it.
-void Share(std::optional<double> value, std::optional<double> Op::*parameter, OpTraits trait,
-           std::vector<Op>& ops) {
-  const auto takes = [trait](const Op& op) {
-    const OpInfo* info = FindOp(op.name);
-    return info != nullptr && info->Has(trait);
-  };
-  if (!value) return;
+template <class T>
+void Share(const Op& shared, T Op::*parameter, OpTraits trait, std::vector<Op>& ops) {
+  const auto takes = [trait](const Op& op) { return Takes(op, trait); };
+  if (shared.*parameter == T()) return;
   const bool taken = std::any_of(ops.begin(), ops.end(), takes);
   for (Op& op : ops) {
-    if (!(op.*parameter) && (!taken || takes(op))) op.*parameter = value;
+    if (op.*parameter == T() && (!taken || takes(op))) op.*parameter = shared.*parameter;
   }
 }
 
@@ -63,8 +65,12 @@ Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
   const bool casts =
       reduction.dtype && (*reduction.dtype != input || !IsFloating(input) || inputs.minus);
   std::vector<Op> ops = reduction.ops;
-  Share(reduction.correction, &Op::correction, kTakesCorrection, ops);
-  Share(reduction.p, &Op::p, kTakesP, ops);
+  Share(reduction.shared, &Op::correction, kTakesCorrection, ops);
+  Share(reduction.shared, &Op::p, kTakesP, ops);
+  Share(reduction.shared, &Op::k, kTakesK, ops);
+  for (Op& op : ops) op.q_axis |= op.q.empty() && reduction.shared.q_axis && Takes(op, kTakesQ);
+  Share(reduction.shared, &Op::q, kTakesQ, ops);
+  Share(reduction.shared, &Op::interpolation, kTakesQ, ops);
   return {.ops = std::move(ops),
           .input = input,
           .cast = casts ? reduction.dtype : std::nullopt,
@@ -75,12 +81,19 @@ Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
           .placed = reduction.piece.has_value()};
 }
 
-absl::Status CheckEmptySlices(const Plan& plan, const Dims& shape) {
+absl::Status CheckSlices(const Plan& plan, const Dims& shape) {
   for (const Output& output : plan.recipe.outputs) {
     if (output.needs_elements && plan.whole_slice_count == 0) {
       return Invalid(output.name, " has no value over a dim of size 0, in shape ", ToString(shape));
     }
+    const Op& op = plan.recipe.signature.ops[output.op];
+    if (op.k.value_or(0) > plan.whole_slice_count) {
+      return Invalid("k is ", op.k.value_or(0), ", but a slice has only ", plan.whole_slice_count,
+                     " elements");
+    }
+    if (op.q_axis) TENFOLD_RETURN_IF_ERROR(CheckShape(plan.ShapeOf(output)));
   }
+  if (plan.slice_count != plan.whole_slice_count) return CheckHasState(plan.recipe);
   return absl::OkStatus();
 }
 
@@ -120,6 +133,27 @@ size_t ChooseStepAxis(const Axes& axes, int64_t long_size) {
   return best;
 }
 
+Dims Plan::ShapeOf(const Output& output) const {
+  const Op& op = recipe.signature.ops[output.op];
+  Dims shape = result_shape;
+  if (op.q_axis) shape.insert(shape.begin(), std::ssize(op.q));
+  return shape;
+}
+
+Axes KeptAxes(const Plan& plan) {
+  Axes kept;
+  std::copy_if(plan.axes.begin(), plan.axes.end(), std::back_inserter(kept),
+               [](const Axis& axis) { return !axis.reduced; });
+  return kept;
+}
+
+Axes SliceAxes(const Plan& plan, bool by_position) {
+  Axes reduced;
+  std::copy_if(plan.axes.begin(), plan.axes.end(), std::back_inserter(reduced),
+               [](const Axis& axis) { return axis.reduced; });
+  return Simplify(std::move(reduced), by_position ? kPosition : kInput);
+}
+
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass) {
   const Layout& input = inputs.input.layout;
   const Dims& shape = input.shape;
@@ -135,7 +169,7 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
 
   // Positions and the gradient keep axes from merging, so they get strides only when needed.
   const auto locates = [](const Job& job) { return job.accumulator == Accumulator::kExtreme; };
-  const bool positions = plan.recipe.gives_indices ||
+  const bool positions = plan.recipe.gives_indices || plan.recipe.orders ||
                          (pass != Pass::kResults &&
                           std::any_of(plan.recipe.jobs.begin(), plan.recipe.jobs.end(), locates));
   Axes axes(shape.size());
@@ -160,7 +194,7 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
     if (!axis.reduced || reduction.keepdim)
       plan.result_shape.push_back(axis.reduced ? 1 : axis.size);
   }
-  TENFOLD_RETURN_IF_ERROR(CheckEmptySlices(plan, shape));
+  TENFOLD_RETURN_IF_ERROR(CheckSlices(plan, shape));
   TENFOLD_RETURN_IF_ERROR(Broadcast("where", inputs.where, kWhere, shape, axes));
   TENFOLD_RETURN_IF_ERROR(Broadcast("weights", inputs.weights, kWeights, shape, axes));
   TENFOLD_RETURN_IF_ERROR(Broadcast("minus", inputs.minus, kMinus, shape, axes));

@@ -55,7 +55,14 @@ struct Plan {
   int64_t first_position = 0;
   bool has_own_states = false;  // Set it for a backward pass from this very input's states.
   Axes axes;                    // Simplified. Of an empty slice, only the kept ones.
+
+  // `result_shape`, after the axis of an op's quantiles.
+  Dims ShapeOf(const Output& output) const;
 };
+
+Axes KeptAxes(const Plan& plan);
+// The reduced axes, in the order of the input's memory, or in that which counts positions.
+Axes SliceAxes(const Plan& plan, bool by_position);
 
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass);
 

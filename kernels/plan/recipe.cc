@@ -13,6 +13,34 @@ namespace {
 
 DType ElementDType(const Signature& signature) { return signature.cast.value_or(signature.input); }
 
+absl::StatusOr<Interpolation> InterpolationOf(const Op& op) {
+  constexpr const char* kNames[] = {"linear", "lower", "higher", "nearest", "midpoint"};
+  if (op.interpolation.empty()) return Interpolation::kLinear;
+  const auto* found = std::find(std::begin(kNames), std::end(kNames), op.interpolation);
+  if (found != std::end(kNames)) return static_cast<Interpolation>(found - kNames);
+  return Invalid("the interpolation ", Quote(op.interpolation), " is not one of ",
+                 absl::StrJoin(kNames, ", "));
+}
+
+absl::Status CheckRanks(const Op& op, const OpInfo& info) {
+  if (op.k.has_value() != info.Has(kTakesK))
+    return Invalid(op.name, op.k ? " takes no k" : " needs k");
+  if (op.k.value_or(1) < 1) return Invalid("k counts from 1, and cannot be ", op.k.value_or(1));
+  if (!info.Has(kTakesQ)) {
+    if (!op.q.empty() || op.q_axis) return Invalid(op.name, " takes no q");
+    return op.interpolation.empty() ? absl::OkStatus()
+                                    : Invalid(op.name, " takes no interpolation");
+  }
+  if (op.q.empty() || op.q.size() > kMaxQuantiles) {
+    return Invalid(op.name, " needs 1 to ", kMaxQuantiles, " values of q, not ", op.q.size());
+  }
+  for (const double q : op.q) {
+    if (!(q >= 0 && q <= 1))
+      return Invalid("q must be from 0 to 1, not ", absl::StrFormat("%.15g", q));
+  }
+  return absl::OkStatus();
+}
+
 // Checks an op against its row and fills in its defaults.
 absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
   const OpInfo* info = FindOp(op.name);
@@ -29,6 +57,8 @@ absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
     return Invalid("correction must be finite, not ", *op.correction);
   }
   if (std::isnan(op.p.value_or(0))) return Invalid("p must be a number, not nan");
+  TENFOLD_RETURN_IF_ERROR(CheckRanks(op, *info));
+  op.q_axis |= op.q.size() > 1;
   if (info->Has(kTakesCorrection)) op.correction = op.correction.value_or(1);
   if (info->Has(kTakesP)) op.p = op.p.value_or(2);
   return info;
@@ -95,13 +125,21 @@ void Specialize(Output& output, const Op& op, const Signature& signature, Purpos
   }
 }
 
+// The magnitude of the lowest int64 is no int64.
+bool IsUnsigned(const Signature& signature) {
+  return ElementDType(signature) == DType::kUInt64 || signature.abs;
+}
+
+KeyKind KeysFor(const Signature& signature) {
+  const Element element = ElementFor(Accumulator::kExtreme, signature);
+  if (element == Element::kInt64) return IsUnsigned(signature) ? KeyKind::kUInt64 : KeyKind::kInt64;
+  return element == Element::kFloat32 ? KeyKind::kFloat32 : KeyKind::kFloat64;
+}
+
 void AssignJob(Output& output, Recipe& recipe) {
-  const Signature& signature = recipe.signature;
   const Accumulator accumulator = InfoOf(output.formula).accumulator;
-  const Element element = ElementFor(accumulator, signature);
-  // The magnitude of the lowest int64 is no int64.
-  output.params.is_unsigned =
-      element == Element::kInt64 && (ElementDType(signature) == DType::kUInt64 || signature.abs);
+  const Element element = ElementFor(accumulator, recipe.signature);
+  output.params.is_unsigned = element == Element::kInt64 && IsUnsigned(recipe.signature);
   const Job job{accumulator, element, static_cast<const FoldParams&>(output.params)};
   const auto found = std::find(recipe.jobs.begin(), recipe.jobs.end(), job);
   output.job = static_cast<int>(found - recipe.jobs.begin());
@@ -151,6 +189,13 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
       output.params.skip_nan = info->Has(kSkipsNan) && floating;
       output.params.correction = op.correction.value_or(0);
       output.params.integer = !floating;
+      output.op = static_cast<int>(&op - signature.ops.data());
+      if (IsOrder(output.formula)) {
+        TENFOLD_ASSIGN_OR_RETURN(output.interpolation, InterpolationOf(op));
+        output.needs_elements = recipe.orders = true;
+        recipe.keys = KeysFor(signature);
+        continue;
+      }
       Specialize(output, op, signature, purpose);
       AssignJob(output, recipe);
       recipe.gives_indices |= output.formula == Formula::kExtremeIndex;
@@ -158,6 +203,15 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
   }
   signature.placed &= recipe.gives_indices;
   return recipe;
+}
+
+absl::Status CheckHasState(const Recipe& recipe) {
+  for (const Output& output : recipe.outputs) {
+    if (!IsOrder(output.formula)) continue;
+    return Invalid(recipe.signature.ops[output.op].name,
+                   " needs each slice whole, and has no partial state");
+  }
+  return absl::OkStatus();
 }
 
 bool Rounds(const Signature& signature) {

@@ -7,10 +7,12 @@
 #include "absl/status/statusor.h"
 #include "tenfold/core/reduction.h"
 #include "tenfold/kernels/plan/formula.h"
+#include "tenfold/kernels/plan/pick.h"
 
 namespace tenfold {
 
 inline constexpr size_t kMaxOps = 32;
+inline constexpr size_t kMaxQuantiles = 4096;
 
 // All that decides the arithmetic of a reduction, whatever the shapes. States merge if and only
 // if their signatures and result shapes are equal.
@@ -52,6 +54,8 @@ struct Output {
   Params params;
   DType dtype;
   bool needs_elements;  // It has no value for a reduced dim of size 0.
+  int op;               // In the signature.
+  Interpolation interpolation;
 };
 
 // The accumulators that a signature needs, each once, and the results to make from them.
@@ -61,9 +65,19 @@ struct Recipe {
   std::vector<Output> outputs;
   bool allows_negative_weights = true;
   bool gives_indices = false;
+  bool orders = false;  // Some outputs are order statistics, which have no job and no state.
+  KeyKind keys = KeyKind::kFloat32;
 };
 
 absl::StatusOr<Recipe> MakeRecipe(Signature signature, Purpose purpose);
+
+// Fails for a recipe with order statistics.
+absl::Status CheckHasState(const Recipe& recipe);
+
+constexpr Element ElementOf(KeyKind kind) {
+  if (kind == KeyKind::kFloat32) return Element::kFloat32;
+  return kind == KeyKind::kFloat64 ? Element::kFloat64 : Element::kInt64;
+}
 
 // Whether the signature's cast can change a value.
 bool Rounds(const Signature& signature);

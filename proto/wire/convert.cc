@@ -3,6 +3,30 @@
 #include "tenfold/core/status.h"
 
 namespace tenfold::wire {
+namespace {
+
+Op ReadOp(const v1::Op& message) {
+  Op op{.name = message.name(),
+        .q = {message.q().begin(), message.q().end()},
+        .q_axis = message.q_axis(),
+        .interpolation = message.interpolation()};
+  if (message.has_correction()) op.correction = message.correction();
+  if (message.has_p()) op.p = message.p();
+  if (message.has_k()) op.k = message.k();
+  return op;
+}
+
+void WriteOp(const Op& op, v1::Op* message) {
+  message->set_name(op.name);
+  if (op.correction) message->set_correction(*op.correction);
+  if (op.p) message->set_p(*op.p);
+  if (op.k) message->set_k(*op.k);
+  message->mutable_q()->Assign(op.q.begin(), op.q.end());
+  message->set_q_axis(op.q_axis);
+  message->set_interpolation(op.interpolation);
+}
+
+}  // namespace
 
 absl::StatusOr<TensorType> Read(const v1::TensorType& message) {
   TensorType type{.shape = Read(message.shape())};
@@ -19,16 +43,11 @@ void Write(const TensorType& type, v1::TensorType* message) {
 absl::StatusOr<Reduction> Read(const v1::Reduction& message) {
   Reduction reduction{
       .dims = Read(message.dims()), .keepdim = message.keepdim(), .abs = message.abs()};
-  for (const v1::Op& op : message.ops()) {
-    reduction.ops.push_back({op.name(),
-                             op.has_correction() ? std::optional(op.correction()) : std::nullopt,
-                             op.has_p() ? std::optional(op.p()) : std::nullopt});
-  }
+  for (const v1::Op& op : message.ops()) reduction.ops.push_back(ReadOp(op));
   if (message.dtype() != v1::DTYPE_UNSPECIFIED) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, DTypeFromNumber(message.dtype()));
   }
-  if (message.has_correction()) reduction.correction = message.correction();
-  if (message.has_p()) reduction.p = message.p();
+  if (message.has_shared()) reduction.shared = ReadOp(message.shared());
   if (message.has_piece()) {
     reduction.piece = Piece{Read(message.piece().whole_shape()), Read(message.piece().start())};
   }
@@ -36,18 +55,12 @@ absl::StatusOr<Reduction> Read(const v1::Reduction& message) {
 }
 
 void Write(const Reduction& reduction, v1::Reduction* message) {
-  for (const Op& op : reduction.ops) {
-    v1::Op* written = message->add_ops();
-    written->set_name(op.name);
-    if (op.correction) written->set_correction(*op.correction);
-    if (op.p) written->set_p(*op.p);
-  }
+  for (const Op& op : reduction.ops) WriteOp(op, message->add_ops());
   Write(reduction.dims, message->mutable_dims());
   message->set_keepdim(reduction.keepdim);
   if (reduction.dtype) message->set_dtype(static_cast<v1::DType>(*reduction.dtype));
   message->set_abs(reduction.abs);
-  if (reduction.correction) message->set_correction(*reduction.correction);
-  if (reduction.p) message->set_p(*reduction.p);
+  if (reduction.shared != Op()) WriteOp(reduction.shared, message->mutable_shared());
   if (reduction.piece) {
     Write(reduction.piece->whole_shape, message->mutable_piece()->mutable_whole_shape());
     Write(reduction.piece->start, message->mutable_piece()->mutable_start());

@@ -39,7 +39,9 @@ absl::Status CheckAreOn(const Device& device, const Arguments& arguments) {
 // New tensors for a kernel to fill: the recipe's results, or its state.
 class Destination {
  public:
-  absl::Status Allocate(Device& device, const Recipe& recipe, const Dims& shape, bool as_state) {
+  absl::Status Allocate(Device& device, const Plan& plan, bool as_state) {
+    const Recipe& recipe = plan.recipe;
+    const Dims& shape = plan.result_shape;
     if (as_state) {
       const std::string header = EncodeStateHeader(recipe.signature, shape);
       const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
@@ -50,7 +52,8 @@ class Destination {
       return absl::OkStatus();
     }
     for (const Output& output : recipe.outputs) {
-      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(device, {output.dtype, shape}));
+      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor,
+                               AllocateTensor(device, {output.dtype, plan.ShapeOf(output)}));
       pointers_.push_back(tensor.first());
       results_.push_back({output.name, std::move(tensor)});
     }
@@ -73,7 +76,7 @@ absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
                    out.size());
   }
   for (size_t i = 0; i < out.size(); ++i) {
-    const TensorType wanted{outputs[i].dtype, plan.result_shape};
+    const TensorType wanted{outputs[i].dtype, plan.ShapeOf(outputs[i])};
     if (out[i].type() != wanted) {
       return Invalid("out is ", ToString(out[i].type()), ", but ", outputs[i].name, " gives ",
                      ToString(wanted));
@@ -93,8 +96,8 @@ absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
 
 // For short slices, writing and reading states would cost more than computing them again.
 bool WorthKeeping(const Plan& plan) {
-  return plan.slice_count * SizeOf(plan.recipe.signature.input) >=
-         16 * cpu::StateBytes(plan.recipe);
+  return !plan.recipe.orders && plan.slice_count * SizeOf(plan.recipe.signature.input) >=
+                                    16 * cpu::StateBytes(plan.recipe);
 }
 
 struct OpenState : DecodedState {
@@ -149,9 +152,9 @@ absl::StatusOr<std::vector<Incoming>> IncomingOf(const Context& context, Device&
     if (!IsFloating(outputs[i].dtype)) {
       return Invalid(outputs[i].name, " is ", NameOf(outputs[i].dtype), ", and takes no gradient");
     }
-    if (!IsFloating(gradient->dtype) || gradient->layout.shape != plan.result_shape) {
+    if (!IsFloating(gradient->dtype) || gradient->layout.shape != plan.ShapeOf(outputs[i])) {
       return Invalid("the gradient of ", outputs[i].name, " must be floating and of shape ",
-                     ToString(plan.result_shape), ", not ", ToString(gradient->type()));
+                     ToString(plan.ShapeOf(outputs[i])), ", not ", ToString(gradient->type()));
     }
     TENFOLD_RETURN_IF_ERROR(CheckIsOn(device, "a gradient", *gradient));
     TENFOLD_ASSIGN_OR_RETURN(copies.emplace_back(), Contiguous(context, *gradient, device));
@@ -176,11 +179,11 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   const bool states = call.keep || call.as_state;
   TENFOLD_ASSIGN_OR_RETURN(
       Plan plan, MakePlan(call.reduction, inputs, states ? Pass::kStates : Pass::kResults));
+  if (call.as_state) TENFOLD_RETURN_IF_ERROR(CheckHasState(plan.recipe));
   TENFOLD_RETURN_IF_ERROR(CheckOut(plan, call.out));
 
   Destination destination;
-  TENFOLD_RETURN_IF_ERROR(
-      destination.Allocate(device, plan.recipe, plan.result_shape, call.as_state));
+  TENFOLD_RETURN_IF_ERROR(destination.Allocate(device, plan, call.as_state));
   Outputs outputs = destination.outputs();
   const auto kept = call.keep
                         ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
@@ -208,6 +211,10 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
     TENFOLD_RETURN_IF_ERROR(WriteInto(context, reduced.results[i].tensor, call.out[i]));
     reduced.results[i].tensor = call.out[i];
   }
+  if (kept && call.out.empty()) {
+    for (const NamedResult& result : reduced.results)
+      kept->results.push_back(result.tensor.storage);
+  }
   return reduced;
 }
 
@@ -216,7 +223,8 @@ absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& ar
                            MakePlan(reduction, InputsOf(arguments), Pass::kResults));
   ResultList results;
   for (const Output& output : plan.recipe.outputs) {
-    results.push_back({output.name, {nullptr, output.dtype, Layout::RowMajor(plan.result_shape)}});
+    results.push_back(
+        {output.name, {nullptr, output.dtype, Layout::RowMajor(plan.ShapeOf(output))}});
   }
   return results;
 }
@@ -247,7 +255,8 @@ absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tenso
                    " count within each piece; give every piece its whole shape and start");
   }
   Destination destination;
-  TENFOLD_RETURN_IF_ERROR(destination.Allocate(device, model.recipe, model.result_shape, !finish));
+  TENFOLD_RETURN_IF_ERROR(
+      destination.Allocate(device, {model.recipe, model.result_shape}, !finish));
   TENFOLD_RETURN_IF_ERROR(device.Merge(context, model.recipe, ElementCount(model.result_shape),
                                        parts, destination.outputs()));
   return destination.Take();
@@ -287,9 +296,18 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
     }
   }
 
+  for (size_t i = 0; i < forward.results.size(); ++i) {
+    const std::shared_ptr<const Storage> result = forward.results[i].lock();
+    const bool used = gradients.empty() || (i < gradients.size() && gradients[i]);
+    if (used && result != nullptr && result->version != 0) {
+      return absl::FailedPreconditionError("the result has been written since the forward pass");
+    }
+  }
+
   std::vector<Tensor> copies;
   const std::byte* states = forward.states.get();
   if (state) {
+    TENFOLD_RETURN_IF_ERROR(CheckHasState(plan.recipe));
     const absl::StatusOr<OpenState> open = Open(context, *state, device);
     TENFOLD_RETURN_IF_ERROR(Within(
         "state", open.ok() ? CheckMatches(*open, plan.recipe, plan.result_shape) : open.status()));

@@ -54,7 +54,8 @@ absl::Status SelfTest(const Context& context, Device& cpu, Device& gpu) {
     for (size_t i = 0; i < values.size(); ++i)
       values[i] = static_cast<float>(i * 37 % 101) / 50 - 1;
     const HostTensor input = HostTensor::Of(shape, values);
-    const Reduction reduction{{{"sum"}, {"var"}, {"amin"}, {"max"}, {"logsumexp"}}, {dim}};
+    const Reduction reduction{{{"sum"}, {"var"}, {"amin"}, {"max"}, {"logsumexp"}, {"median"}},
+                              {dim}};
     TENFOLD_ASSIGN_OR_RETURN(const auto expected, Answers(context, cpu, input, reduction));
     TENFOLD_ASSIGN_OR_RETURN(const auto found, Answers(context, gpu, input, reduction));
     for (size_t i = 0; i < expected.size(); ++i) {

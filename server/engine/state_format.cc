@@ -108,6 +108,7 @@ absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64
   DecodedState state{.result_shape = Dims(preamble.rank)};
   TENFOLD_ASSIGN_OR_RETURN(Signature signature, TakeSignature(preamble, bytes));
   TENFOLD_ASSIGN_OR_RETURN(state.recipe, MakeRecipe(std::move(signature), Purpose::kStates));
+  TENFOLD_RETURN_IF_ERROR(CheckHasState(state.recipe));
   for (int64_t& dim : state.result_shape) TENFOLD_RETURN_IF_ERROR(Take(bytes, dim));
   TENFOLD_RETURN_IF_ERROR(CheckShape(state.result_shape));
   const int64_t expected = ElementCount(state.result_shape) * cpu::StateBytes(state.recipe);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <shared_mutex>
@@ -18,7 +19,7 @@ struct Storage {
   Device* device = nullptr;
   Buffer buffer;
   int64_t bytes = 0;
-  uint64_t version = 0;  // Counts writes.
+  std::atomic<uint64_t> version = 0;  // Counts writes.
   std::shared_mutex mutex;
 };
 
@@ -50,6 +51,8 @@ struct KeptForward {
   Arguments arguments;
   std::vector<uint64_t> versions;  // Of arguments.All().
   Buffer states;                   // Null where recomputing them is cheaper.
+  // The new tensors that it gave. Once written, one no longer is its result.
+  std::vector<std::weak_ptr<Storage>> results = {};
 };
 
 // Locks storages in one global order, so that calls cannot deadlock.

@@ -149,3 +149,16 @@ def test_a_slow_transfer_shows_progress_at_a_terminal(server):
     os.close(stderr)
     assert put.returncode == 0
     assert b"of 30 MiB" in os.read(terminal, 4096)
+
+
+def test_order_statistics_default_to_pytorchs_dims(tenfold):
+    x = np.array([[3.0, 1, 1, 7], [9, 8, 8, 2]])
+    np.save("x.npy", x)
+    tenfold("reduce median,quantile x.npy --q 0.25,1 --interpolation higher -o a.npy")
+    assert np.load("a.median_value.npy") == 3 and np.load("a.quantile.npy").tolist() == [2, 9]
+    tenfold("reduce kthvalue,mode x.npy --k 4 -o b.npy")
+    assert np.load("b.kthvalue.values.npy").tolist() == [7, 9]
+    assert np.load("b.mode.indices.npy").tolist() == [2, 2]
+    tenfold("backward median x.npy --dim 1 -o g.npy")
+    assert np.load("g.npy").tolist() == [[0, 0, 1, 0], [0, 1, 0, 0]]
+    assert "give --dim" in tenfold("reduce mode,sum x.npy", fails=True)

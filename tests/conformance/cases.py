@@ -24,12 +24,15 @@ class Case:
         gradients = f"{self.expected_gradient}\n{self.found_gradient}"
         return f"{call}\n{self.input}\nPyTorch: {self.expected}\nTenfold: {self.found}\n{gradients}"
 
-    def on_pytorch(self, source, **changes):
-        return as_list(self.pytorch(source, *self.args, **(self.kwargs | changes)))
+    def on_pytorch(self, source):
+        return as_list(self.pytorch(source, *self.args, **self.kwargs))
 
     def in_float64(self, source):
         """The reference for values, which is exact arithmetic and not PyTorch's rounding."""
-        return self.on_pytorch(source if self.kwargs.get("dtype") else source.double())
+        if self.kwargs.get("dtype"):
+            return self.on_pytorch(source)
+        args = [arg.detach().double() if torch.is_tensor(arg) else arg for arg in self.args]
+        return as_list(self.pytorch(source.double(), *args, **self.kwargs))
 
 
 def as_list(results):

@@ -10,7 +10,8 @@ from tenfold.torch import remote
 from torch.testing import assert_close
 
 DIFFERENTIABLE = """sum mean prod var std var_mean std_mean norm rms logsumexp amax amin aminmax max
-    min nansum nanmean nanprod nanvar nanstd nanrms nanmax nanmin"""
+    min nansum nanmean nanprod nanvar nanstd nanrms nanmax nanmin median nanmedian mode"""
+FIRST_ARGUMENTS = {"kthvalue": [2], "quantile": [[0.9, 0.2]], "nanquantile": [0.4]}
 
 
 @pytest.fixture
@@ -21,10 +22,12 @@ def x():
 
 @pytest.mark.parametrize("keepdim", [False, True])
 @pytest.mark.parametrize("dim", [None, 1, (0, 2)])
-@pytest.mark.parametrize("op", DIFFERENTIABLE.split())
+@pytest.mark.parametrize("op", [*DIFFERENTIABLE.split(), *FIRST_ARGUMENTS])
 def test_gradcheck(client, x, op, dim, keepdim):
     def reduce(t):
-        return getattr(remote(t, client), op)(dim=dim, keepdim=keepdim)
+        return getattr(remote(t, client), op)(
+            *FIRST_ARGUMENTS.get(op, ()), dim=dim, keepdim=keepdim
+        )
 
     assert torch.autograd.gradcheck(reduce, x)
 

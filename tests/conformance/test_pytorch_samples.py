@@ -13,7 +13,8 @@ def vector_norm(x, ord=2, dim=None, keepdim=False):
 
 
 SAME_NAME = """sum mean prod count_nonzero all any var std var_mean std_mean norm logsumexp amax
-    amin aminmax max min argmax argmin nansum nanmean"""
+    amin aminmax max min argmax argmin nansum nanmean median nanmedian kthvalue mode quantile
+    nanquantile"""
 METHODS = {name: getattr(tenfold.Tensor, name) for name in SAME_NAME.split()}
 METHODS["linalg.vector_norm"] = vector_norm
 NOT_REDUCTIONS = {"max.binary", "min.binary", "norm.nuc"}

@@ -87,6 +87,15 @@ TEST_P(HardCases, ShortSlices) {
       {{"amax"}, {-kInf, -kInf}, -kInf},
       {{"argmax"}, {0, 1, NAN}, 2},
       {{"argmax"}, {-0.0, 0.0}, 0},
+      {{"mode"}, {2, NAN, 2, 1}, 2, {0, 0, 1, 0}},
+      {{"mode"}, {NAN, 1, NAN, 3, 3, NAN}, NAN, {0, 0, 0, 0, 0, 1}},
+      {{"median"}, {5, 3, 3, 3, 1, 9}, 3, {0, 0, 1, 0, 0, 0}},
+      {{"median"}, {1, NAN, 2, NAN}, NAN, {0, 1, 0, 0}},
+      {{"median_value"}, {5, 3, 3, 1}, 3, {0, 0.5, 0.5, 0}},
+      {{.name = "quantile", .q = {0}}, {0, kInf}, 0},
+      {{.name = "quantile", .q = {0.6}}, {0, kInf}, kInf, {0.4, 0.6}},
+      {{.name = "quantile", .q = {1}}, {0, kInf}, kInf},
+      {{.name = "quantile", .q = {0.5}}, {-1.7e308, 1.7e308}, 0, {}, kFloat64},
       {{"sum"}, {0x1p63L - 1, 0x1p63L - 1, -0x1p63L}, 0x1p63L - 2, {}, kInt64},
       {{"prod"}, {0x1p62L, 0x1p62L, 0}, 0, {}, kInt64},
       {{"prod"}, {0x1p62L, -2}, -0x1p63L, {}, kInt64},
@@ -187,6 +196,19 @@ TEST_P(Huge, IndicesPass32Bits) {
   std::memset(x.ref.storage, 0, kCount);
   x.ref.storage[kCount - 1] = std::byte{1};
   ExpectAll({x, {{{"argmax"}}}}, 2'147'483'655);
+}
+
+TEST_P(Huge, AMedianNeedsAQuarterOfItsInputAtMost) {
+  constexpr int64_t kCount = (int64_t{1} << 31) + 8;
+  const Array x(kUInt8, Dims{kCount});
+  // Eight zeros, and then 0 to 255 again and again. Rank 2^30 + 3 is the fifth last 127.
+  std::memset(x.ref.storage, 0, 8);
+  for (int64_t i = 8; i < kCount; ++i) x.ref.storage[i] = static_cast<std::byte>(i - 8);
+  Allocator scratch(kCount / 4);
+  const std::vector<Array> median =
+      Must(Results({x, {{{"median"}}}}, {scratch, TestContext().pool}));
+  EXPECT_EQ(median[0].Values()[0], 127);
+  EXPECT_EQ(median[1].Values()[0], kCount - 5 * 256 + 127);
 }
 
 TEST_P(Huge, CancellingStopsAReductionThatWouldTakeHours) {

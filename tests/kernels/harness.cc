@@ -38,7 +38,7 @@ class Loan {
   std::vector<std::byte*> ResultsOf(const Plan& plan) {
     std::vector<std::byte*> pointers;
     for (const Output& output : plan.recipe.outputs) {
-      pointers.push_back(Out({output.dtype, plan.result_shape}));
+      pointers.push_back(Out({output.dtype, plan.ShapeOf(output)}));
     }
     return pointers;
   }
@@ -96,6 +96,10 @@ absl::StatusOr<std::vector<Array>> Results(const Case& c, const Context& context
   return loan.Return(device->Reduce(context, *plan, loan.In(c), {loan.ResultsOf(*plan)}));
 }
 
+bool HasState(const Case& c) {
+  return !Must(MakePlan(c.reduction, c.inputs(), Pass::kResults)).recipe.orders;
+}
+
 Array States(const Case& c, const Context& context) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
   Loan loan;
@@ -144,7 +148,14 @@ Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
 
 std::vector<Op> EveryOp() {
   std::vector<Op> ops;
-  for (const OpInfo& info : OpTable()) ops.push_back({info.name});
+  for (const OpInfo& info : OpTable()) {
+    Op& op = ops.emplace_back(Op{info.name});
+    if (info.Has(kTakesK)) op.k = 2;
+    if (info.Has(kTakesQ)) op.q = {0.7, 0, 0.5, 1};
+  }
+  for (const char* interpolation : {"lower", "higher", "nearest", "midpoint"}) {
+    ops.push_back({.name = "quantile", .q = {0.375}, .interpolation = interpolation});
+  }
   for (const double p : {0.0, 1.0, 0.5, 3.0, -1.5, HUGE_VAL, -HUGE_VAL}) {
     ops.push_back({.name = "norm", .p = p});
   }

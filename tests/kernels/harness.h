@@ -25,6 +25,7 @@ Context TestContext(int threads = 2);
 
 // The ways to a result and to a gradient.
 absl::StatusOr<std::vector<Array>> Results(const Case& c, const Context& context = TestContext());
+bool HasState(const Case& c);
 Array States(const Case& c, const Context& context = TestContext());
 Array StatesOnCpu(const Case& c);
 Array MergeStates(const Case& c, const std::vector<Array>& states);

@@ -27,6 +27,7 @@ Case PieceOf(const Case& whole, int64_t dim, int64_t start, int64_t stop) {
 void ExpectPiecesGiveTheWhole(Case whole, int64_t dim, const Dims& edges) {
   for (const Op& op : OpsFor(whole)) {
     whole.reduction.ops = {op};
+    if (!HasState(whole)) continue;
     SCOPED_TRACE(op.name + " of " + ToString(whole));
     std::vector<Case> pieces;
     for (size_t i = 1; i < edges.size(); ++i)

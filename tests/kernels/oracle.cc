@@ -44,10 +44,17 @@ Oracle::Oracle(const Case& c)
     : case_(c), plan_(Must(MakePlan(c.reduction, c.inputs(), Pass::kResults))) {
   Collect();
   truths_.resize(plan_.recipe.outputs.size());
-  for (const std::vector<Member>& slice : slices_) {
+  for (size_t slice = 0; slice < slices_.size(); ++slice) {
     size_t output = 0;
     for (const Op& op : c.reduction.ops) {
-      for (Truth& truth : Evaluate(op, slice)) truths_[output++].push_back(std::move(truth));
+      std::vector<Truth> truths = Evaluate(op, slices_[slice]);
+      const size_t stacked = std::max<size_t>(op.q.size(), 1);
+      for (size_t i = 0; i < truths.size(); ++i) {
+        std::vector<Truth>& all = truths_[output + i / stacked];
+        all.resize(stacked * slices_.size());
+        all[i % stacked * slices_.size() + slice] = std::move(truths[i]);
+      }
+      output += truths.size() / stacked;
     }
   }
 }
@@ -100,7 +107,8 @@ testing::AssertionResult Oracle::Accepts(const absl::StatusOr<std::vector<Array>
   for (size_t output = 0; output < truths_.size(); ++output) {
     const DType dtype = (*results)[output].ref.dtype;
     const std::vector<Exact> got = (*results)[output].Values();
-    if (got.size() != slices_.size()) return testing::AssertionFailure() << "wrong result count";
+    if (got.size() != truths_[output].size())
+      return testing::AssertionFailure() << "wrong result count";
     for (size_t i = 0; i < got.size(); ++i) {
       const Truth& truth = truths_[output][i];
       const Exact tolerance = ValueTolerance(truth, dtype, plan_.slice_count);
@@ -133,7 +141,7 @@ testing::AssertionResult Oracle::AcceptsGradient(const std::vector<std::optional
           std::max(GradientTolerance(truth, largest, stored, plan_.slice_count),
                    GradientTolerance(truth, largest, computed, plan_.slice_count));
       for (size_t m = 0; m < truth.gradient.size(); ++m) {
-        const Source& source = sources_[slice][m];
+        const Source& source = sources_[slice % slices_.size()][m];
         if (source.sign != 0)
           want[source.index] += truth.gradient[m] * factors[slice] * source.sign;
         tolerance[source.index] += allowed;
@@ -156,7 +164,7 @@ std::vector<std::optional<Array>> Oracle::Incoming() const {
   for (size_t i = 0; i < incoming.size(); ++i) {
     const DType dtype = plan_.recipe.outputs[i].dtype;
     if (!IsFloating(input) || !IsFloating(dtype)) continue;
-    incoming[i] = Random(dtype, plan_.result_shape, random);
+    incoming[i] = Random(dtype, plan_.ShapeOf(plan_.recipe.outputs[i]), random);
     any = true;
   }
   return any ? incoming : decltype(incoming)();
@@ -170,14 +178,17 @@ testing::AssertionResult IsRight(const Case& c) {
                   << ToString(c);
   };
   if (auto ok = oracle.Accepts(Results(c)); !ok) return explain(ok, "the results");
-  const Array states = States(c);
-  if (auto ok = oracle.Accepts(FinishStates(c, states)); !ok) return explain(ok, "the states");
+  const std::optional<Array> states = HasState(c) ? std::optional(States(c)) : std::nullopt;
+  if (states) {
+    if (auto ok = oracle.Accepts(FinishStates(c, *states)); !ok) return explain(ok, "the states");
+  }
   const auto incoming = oracle.Incoming();
   if (incoming.empty()) return testing::AssertionSuccess();
   if (auto ok = oracle.AcceptsGradient(incoming, Gradient(c, incoming)); !ok) {
     return explain(ok, "backward");
   }
-  if (auto ok = oracle.AcceptsGradient(incoming, Gradient(c, incoming, &states)); !ok) {
+  if (!states) return testing::AssertionSuccess();
+  if (auto ok = oracle.AcceptsGradient(incoming, Gradient(c, incoming, &*states)); !ok) {
     return explain(ok, "backward from states");
   }
   return testing::AssertionSuccess();

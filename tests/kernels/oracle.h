@@ -34,7 +34,7 @@ class Oracle {
   Plan plan_;
   std::vector<std::vector<Member>> slices_;
   std::vector<std::vector<Source>> sources_;
-  std::vector<std::vector<Truth>> truths_;  // By output, then by slice.
+  std::vector<std::vector<Truth>> truths_;  // By output, then by q and slice.
 };
 
 // Holds every way to the case's results and gradient to the reference.

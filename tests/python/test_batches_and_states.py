@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import tenfold
 from helpers import eventually, refused
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,6 +16,9 @@ def test_steps_use_earlier_results(client):
         total = x.sum(dim=0, out=out).sum(fetch=True)
         gradient = x.gradient("mean", dim=0)
         merged = batch.finish([x[:7].state("var", 0), x[7:].state("var", 0)], fetch=True)
+        for misuse in (bool, list, np.asarray, lambda step: step == 0):
+            with pytest.raises(TypeError, match="result"):
+                misuse(x)
         with refused("has not run", "FAILED_PRECONDITION"):
             spread.result()
     assert_allclose(spread.result(), np.abs(A - A.mean(0)).max(0))

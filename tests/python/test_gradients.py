@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tenfold
@@ -24,7 +26,9 @@ def test_backward_takes_a_tensor_an_array_or_nothing(client, x):
 def test_each_result_has_its_own_gradient_and_several_add(x):
     var, mean = x.var_mean(dim=1)
     assert_allclose(mean.backward(), np.full_like(A, 1 / 50))
-    assert_allclose(tenfold.backward([mean, var], [None, G]), VAR_SLOPE * G[:, None] + 1 / 50)
+    assert_allclose(tenfold.backward([mean, var], [np.ones(4), G]), VAR_SLOPE * G[:, None] + 1 / 50)
+    assert_allclose(tenfold.backward([mean, var], [None, G]), VAR_SLOPE * G[:, None])
+    assert_allclose(tenfold.backward([mean, var]), VAR_SLOPE + 1 / 50)
     assert_allclose(x.gradient(["var", "mean"], 1, grads=[G, None]), VAR_SLOPE * G[:, None])
 
 
@@ -37,8 +41,9 @@ def test_backward_refuses_what_it_cannot_differentiate(x):
     for result in (x.detach().sum(), x[0].sum(), x.argmax(), x):
         with refused("requires_grad_", "FAILED_PRECONDITION"):
             result.backward()
-    with refused("detach"):
-        x.rms(minus=x.mean())
+    for call in (x.rms, x.detach().rms, functools.partial(x.gradient, "rms")):
+        with refused("detach"):
+            call(minus=x.mean())
     with refused("one reduction"):
         tenfold.backward([x.sum(), x.mean()])
 
@@ -54,4 +59,11 @@ def test_an_overwritten_result_forgets_its_origin(x):
     y = x.var(dim=1)
     x.detach().sum(dim=1, out=y)
     with refused("requires_grad_", "FAILED_PRECONDITION"):
+        y.backward()
+
+
+def test_backward_notices_a_result_written_through_a_view(x):
+    y = x.var(dim=1)
+    x.detach().sum(dim=1, out=y[:])
+    with refused("result has been written", "FAILED_PRECONDITION"):
         y.backward()

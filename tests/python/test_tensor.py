@@ -19,7 +19,10 @@ def test_every_op_of_the_server_is_a_method(client, x):
     ops = client._connection.call("GetServerInfo", _proto.GetServerInfoRequest(), None).ops
     assert len(ops) >= 28
     for op in ops:
-        direct, listed = getattr(x, op)(dim=1), x.reduce([op], dim=1, fetch=True)[op]
+        given = {"k": 2} if op == "kthvalue" else {"q": [0.3]} if "quantile" in op else {}
+        name, dim = op.removesuffix("_value"), None if op.endswith("_value") else 1
+        direct = getattr(x, name)(dim=dim, **given)
+        listed = x.reduce([op], dim=dim, fetch=True, **given)[op]
         assert_array_equal(np.asarray(direct), np.asarray(listed))
 
 
@@ -34,6 +37,23 @@ def test_methods_take_pytorchs_arguments(x):
     values, indices = x.min(dim=1)
     assert_array_equal(values, A.min(1))
     assert_array_equal(indices, A.argmin(1))
+
+
+def test_order_statistics(x):
+    assert_array_equal(x.median(dim=1).values, np.median(A, 1))
+    assert_array_equal(x.kthvalue(2).indices, A.argsort(-1)[..., 1])
+    assert_allclose(x.quantile([0.5, 0.99], dim=(0, 2)), np.quantile(A, [0.5, 0.99], (0, 2)))
+    assert (x.quantile(0.5).shape, x.quantile([0.5]).shape, x.mode().values.shape) == (
+        (),
+        (1,),
+        (4, 3),
+    )
+    assert x.median() == x.quantile(0.5, interpolation="lower")
+
+
+def test_single_numbers_compare_by_value(client, x):
+    assert x.sum() == x.sum() and x.amin() < x.amax() and client.upload(np.float32(0.1)) == 0.1
+    assert x != None  # noqa: E711
 
 
 def test_a_list_of_ops_shares_its_parameters(x):
@@ -96,6 +116,10 @@ def test_other_views(x):
         (lambda x: x.var(unbiased=True, correction=1), "not both"),
         (lambda x: x.norm("nuc"), "takes a number"),
         (lambda x: x.reduce(["medium"]), "unknown op"),
+        (lambda x: x.sum(0, np.float64), "keepdim takes a bool"),
+        (lambda x: x == x, "single numbers"),
+        (lambda x: x.quantile([]), "values of q"),
+        (lambda x: x.state("median"), "no partial state"),
         (lambda x: x[4], "out of range"),
         (lambda x: x[0, 0, 0, 0], "too many"),
         (lambda x: x[..., 0, ...], "one ellipsis"),
@@ -114,7 +138,7 @@ def test_bad_arguments_name_their_cause(x, call, cause):
 
 
 def test_a_misspelt_keyword_is_not_ignored(x):
-    with pytest.raises(TypeError, match="axis"):
+    with pytest.raises(TypeError, match="takes dim"):
         x.sum(axis=0)
 
 

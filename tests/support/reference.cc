@@ -137,6 +137,75 @@ Truth LogSumExp(const Slice& slice) {
                       [&](const Member& m) { return std::exp(m.value - top) / total; });
 }
 
+// Stably, with NaN last.
+Slice Sorted(Slice slice) {
+  std::stable_sort(slice.begin(), slice.end(), [](const Member& a, const Member& b) {
+    return a.value < b.value || (std::isnan(b.value) && !std::isnan(a.value));
+  });
+  return slice;
+}
+
+bool AreTied(const Member& a, const Member& b) {
+  return a.value == b.value || (std::isnan(a.value) && std::isnan(b.value));
+}
+
+// The value and the position of one member; of none if `rank` is out of range.
+std::vector<Truth> Picked(const Slice& slice, const Slice& sorted, int64_t rank) {
+  const bool none = rank < 0 || rank >= std::ssize(sorted);
+  const Member picked = none ? Member{kNan, 1, -1} : sorted[rank];
+  return {WithGradient({.value = picked.value, .undefined = none}, slice,
+                       [&](const Member& m) { return m.position == picked.position ? 1 : 0; }),
+          {.value = static_cast<Exact>(picked.position), .undefined = none}};
+}
+
+Truth Quantile(const Slice& slice, const Slice& sorted, double q,
+               const std::string& interpolation) {
+  const auto last = std::ssize(sorted) - 1;
+  if (last < 0 || std::isnan(sorted.back().value)) return Picked(slice, sorted, last)[0];
+  double rank = q * static_cast<double>(last);
+  if (interpolation == "lower") rank = std::floor(rank);
+  if (interpolation == "higher") rank = std::ceil(rank);
+  if (interpolation == "nearest") rank = std::nearbyint(rank);
+  if (interpolation == "midpoint") rank = (std::floor(rank) + std::ceil(rank)) / 2;
+  const Exact weight = rank - std::floor(rank);
+  if (weight == 0) return Picked(slice, sorted, std::llround(rank))[0];
+  const Member& low = sorted[std::llround(std::floor(rank))];
+  const Member& high = sorted[std::llround(std::ceil(rank))];
+  const Truth truth{(1 - weight) * low.value + weight * high.value, Bound::kInterpolated,
+                    std::max(std::abs(low.value), std::abs(high.value))};
+  return WithGradient(truth, slice, [&](const Member& m) {
+    return m.position == low.position ? 1 - weight : m.position == high.position ? weight : 0;
+  });
+}
+
+std::vector<Truth> OrderStatistic(const std::string& name, const Op& op, const Slice& slice) {
+  const Slice sorted = Sorted(slice);
+  if (name == "kthvalue") return Picked(slice, sorted, op.k.value_or(0) - 1);
+  if (name == "quantile") {
+    std::vector<Truth> truths(op.q.size());
+    for (size_t i = 0; i < op.q.size(); ++i)
+      truths[i] = Quantile(slice, sorted, op.q[i], op.interpolation);
+    return truths;
+  }
+  if (name == "mode") {
+    int64_t best = -1;
+    for (int64_t i = 0, run = 0, longest = 0; i < std::ssize(sorted); ++i) {
+      run = i > 0 && AreTied(sorted[i - 1], sorted[i]) ? run + 1 : 1;
+      best = run > longest ? i : best;
+      longest = std::max(longest, run);
+    }
+    return Picked(slice, sorted, best);
+  }
+  const auto nan = std::find_if(sorted.begin(), sorted.end(),
+                                [](const Member& m) { return std::isnan(m.value); });
+  std::vector<Truth> median = Picked(
+      slice, sorted, nan != sorted.end() ? nan - sorted.begin() : (std::ssize(sorted) + 1) / 2 - 1);
+  if (name == "median") return median;
+  const auto ties = [&](const Member& m) { return AreTied(m, {median[0].value, 1, 0}); };
+  const auto count = static_cast<Exact>(std::count_if(slice.begin(), slice.end(), ties));
+  return {WithGradient(median[0], slice, [&](const Member& m) { return ties(m) ? 1 / count : 0; })};
+}
+
 std::vector<Truth> EvaluateKept(const std::string& name, const Op& op, const Slice& slice) {
   const Exact correction = op.correction.value_or(1);
   const Exact weight = WeightOf(slice);
@@ -153,6 +222,9 @@ std::vector<Truth> EvaluateKept(const std::string& name, const Op& op, const Sli
   if (name == "norm") return {Norm(slice, op.p.value_or(2))};
   if (name == "rms") return {Norm(slice, 2, weight)};
   if (name == "logsumexp") return {LogSumExp(slice)};
+  if (name.starts_with("median") || name == "kthvalue" || name == "mode" || name == "quantile") {
+    return OrderStatistic(name, op, slice);
+  }
   if (name == "aminmax") return {Extreme(slice, -1).first, Extreme(slice, 1).first};
   const auto [value, index] = Extreme(slice, name.ends_with("max") ? 1 : -1);
   if (name == "amax" || name == "amin") return {value};
@@ -192,17 +264,22 @@ std::vector<Truth> Evaluate(const Op& op, const std::vector<Member>& slice) {
   std::copy_if(slice.begin(), slice.end(), std::back_inserter(kept),
                [](const Member& m) { return !std::isnan(m.value); });
   const std::string name = op.name.substr(3);
-  const Truth truth = EvaluateKept(name == "max" || name == "min" ? "a" + name : name, op, kept)[0];
-  size_t next = 0;
-  return {WithGradient(truth, slice, [&](const Member& m) {
-    return std::isnan(m.value) ? 0 : truth.gradient[next++];
-  })};
+  std::vector<Truth> truths =
+      EvaluateKept(name == "max" || name == "min" ? "a" + name : name, op, kept);
+  for (Truth& truth : truths) {
+    size_t next = 0;
+    truth = WithGradient(truth, slice, [&](const Member& m) {
+      return std::isnan(m.value) || truth.gradient.empty() ? 0 : truth.gradient[next++];
+    });
+  }
+  return truths;
 }
 
 Exact ValueTolerance(const Truth& truth, DType dtype, int64_t count) {
   if (!IsFloating(dtype)) return 0;
   // An exact result may still need rounding: a count as float16, or a difference.
   if (truth.bound == Bound::kExact) return truth.value == 0 ? 0 : Ulp(truth.value, dtype) / 1.99L;
+  if (truth.bound == Bound::kInterpolated) return 2 * Ulp(truth.magnitude, dtype);
   if (truth.bound != Bound::kSum) {
     return RelativeTolerance(truth, truth.magnitude, dtype, count) + Ulp(0, dtype);
   }

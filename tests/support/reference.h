@@ -18,7 +18,7 @@ struct Member {
 };
 
 // Which column of the accuracy table a result is held to.
-enum class Bound { kExact, kSum, kRelative, kProduct };
+enum class Bound { kExact, kSum, kRelative, kProduct, kInterpolated };
 
 struct Truth {
   Exact value = 0;
@@ -30,7 +30,7 @@ struct Truth {
   std::vector<Exact> gradient = {};  // By member.
 };
 
-// One Truth for each of the op's results.
+// One Truth for each of the op's results, and of a quantile for each q.
 std::vector<Truth> Evaluate(const Op& op, const std::vector<Member>& slice);
 
 // The largest error that docs/reductions.md allows. `count` is the length of the slice.

@@ -12,18 +12,16 @@ TENFOLD_OP auto ElementAt(const std::byte* first, int64_t index) {
 }
 
 inline __device__ __noinline__ double RealAt(const std::byte* first, DType dtype, int64_t index) {
-  return VisitDType(dtype, [&]<class Stored>(std::type_identity<Stored>) {
-    return static_cast<double>(ElementAt<Stored>(first, index));
-  });
+  return LoadReal(first, dtype, index);
 }
 
 // False if the value does not fit.
 template <class Value>
 __device__ __noinline__ bool StoreAt(Value value, std::byte* first, DType dtype, int64_t index) {
-  return VisitDType(dtype, [&]<class Stored>(std::type_identity<Stored>) {
-    return Encode(value, reinterpret_cast<Stored*>(first)[index]);
-  });
+  return Store(value, first, dtype, index);
 }
+
+TENFOLD_OP bool IsPlain(const Sources& s) { return !s.abs && !s.rounds && s.minus.first == nullptr; }
 
 // An element after `minus`, `abs` and the cast, and its sign before `abs`.
 template <class T>
@@ -61,7 +59,7 @@ __device__ __noinline__ Transformed<T> TransformedAt(const Sources& sources, int
     return std::is_integral_v<decltype(x)> ? static_cast<uint64_t>(x) : 0;
   });
   const bool negative = IsSignedInteger(input.dtype) && static_cast<int64_t>(bits) < 0;
-  if (negative && !sources.abs) return {Cast<T>(sources, static_cast<int64_t>(bits)), -1};
+  if (IsSignedInteger(input.dtype) && !sources.abs) return {Cast<T>(sources, static_cast<int64_t>(bits)), 1};
   return {Cast<T>(sources, negative ? 0 - bits : bits), 1};
 }
 

@@ -103,8 +103,7 @@ TENFOLD_OP bool ReadCommon(const Strip& strip, unsigned present, T (&to)[kLength
 template <class T, bool kWeighted>
 TENFOLD_OP void LoadValues(const Sources& sources, const Place& place, Tile<T, kWeighted>& tile) {
   const Strip input(tile.geometry, sources.input, place, kInput);
-  const bool plain = !sources.abs && !sources.rounds && sources.minus.first == nullptr;
-  if (plain && ReadCommon(input, tile.present, tile.values)) return;
+  if (IsPlain(sources) && ReadCommon(input, tile.present, tile.values)) return;
   const Strip minus(tile.geometry, sources.minus, place, kMinus);
   FillSlowly(tile.values, [&](int k) {
     // What the mask leaves out need not fit the cast.

@@ -16,6 +16,7 @@ import grid
 import numpy as np
 import report
 from libraries import BY_HAND
+from patterns import print_patterns
 from wire import print_wire
 from worker import Worker
 
@@ -65,7 +66,9 @@ def main():
     parser.add_argument("--mib", type=int, default=256, help="the size of each input")
     parser.add_argument("--fresh", type=int, default=2, help="shapes to draw besides the grid's")
     parser.add_argument("--seed", type=int, default=random.randrange(1, 2**32), help="of those")
-    parser.add_argument("--only", type=lambda text: text.split(","), help="workloads, or wire")
+    parser.add_argument(
+        "--only", type=lambda text: text.split(","), help="workloads, wire or patterns"
+    )
     parser.add_argument("--device", choices=list(PEERS), default="cpu")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="PyTorch and others")
     parser.add_argument("--seconds", type=float, default=math.inf, help="then start no more cells")
@@ -73,8 +76,8 @@ def main():
     options = parser.parse_args()
     os.environ["TENFOLD_SERVER_PROGRAM"] = str(Path(os.environ["TENFOLD_BIN"], "tenfold-server"))
 
-    cells = grid.cells(options.mib, options.fresh, options.seed)
-    cells = [cell for cell in cells if not options.only or cell.workload in options.only]
+    every_cell = grid.cells(options.mib, options.fresh, options.seed)
+    cells = [cell for cell in every_cell if not options.only or cell.workload in options.only]
     threads, count = len(os.sched_getaffinity(0)), max(options.mib, 2) << 18
     title = f"float32, {options.mib} MiB, {options.device}, {threads} threads"
     print(f"{title}, seed {options.seed}\n", flush=True)
@@ -101,6 +104,8 @@ def main():
         report.draw_chart(results, options.chart, title)
     if not options.only or "wire" in options.only:
         print_wire(options.device)
+    if "patterns" in (options.only or []):
+        print_patterns(every_cell, options.device, threads, count)
 
 
 if __name__ == "__main__":

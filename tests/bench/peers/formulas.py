@@ -2,6 +2,8 @@
 
 import math
 
+from grid import Q
+
 
 def flattened(xp, x, dims):
     """For ops that take one dim: the tensor, and the dim that stands for `dims`."""
@@ -17,6 +19,15 @@ def forward(xp, op, x, dims):
         return tuple(forward(xp, each, x, dims)[0] for each in ("mean", "var", "amin", "amax"))
     if op == "argmax":
         return (xp.argmax(*flattened(xp, x, dims)),)
+    if op == "median":
+        x, dim = flattened(xp, x, dims)
+        middle = (x.shape[dim] - 1) // 2
+        return (xp.take(xp.partition(x, middle, axis=dim), middle, axis=dim),)
+    if op == "quantiles":
+        return (xp.quantile(x, xp.asarray(Q), axis=dims),)
+    if op == "mode":  # Of one slice.
+        values, counts = xp.unique(x, return_counts=True)
+        return (values[counts.argmax()],)
     if op == "var":
         return (xp.var(x, axis=dims, ddof=1),)
     if op == "norm" and xp.__name__ == "numpy":

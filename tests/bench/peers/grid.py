@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-FORWARD = ["sum", "prod", "amax", "argmax", "var", "norm", "logsumexp", "nanmean", "four"]
+FORWARD = ["sum", "prod", "amax", "argmax", "var", "norm", "logsumexp", "nanmean", "four", "median"]
+ORDER = ["median", "quantiles", "mode"]
+Q = [0.25, 0.5, 0.99]
 BACKWARD = ["sum", "var", "norm", "logsumexp", "amax", "prod"]
 PROBED = 1000  # Elements of a gradient that are checked.
 
@@ -54,7 +56,9 @@ def cells(mib, fresh, seed):
     program = Path(os.environ["TENFOLD_BIN"], "tenfold-bench")
     flags = [f"--mib={mib}", f"--fresh={fresh}", f"--seed={seed}", "--print_layouts"]
     layouts = json.loads(subprocess.check_output([program, *flags]))
-    workloads = [(op, False) for op in FORWARD] + [(op, True) for op in BACKWARD]
+    workloads = [(op, False) for op in dict.fromkeys(FORWARD + ORDER)] + [
+        (op, True) for op in BACKWARD
+    ]
     return [
         Cell(op, backward, name, tuple(shape), tuple(order or range(len(shape))), tuple(dims))
         for op, backward in workloads

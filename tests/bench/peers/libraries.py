@@ -1,7 +1,10 @@
 """How each library runs a cell. `ways` gives one function per way worth trying; each returns a
 tuple of finished results."""
 
+import math
+
 import formulas
+import grid
 import numpy as np
 
 BY_HAND = "JAX by hand"
@@ -29,6 +32,10 @@ class Tenfold(Library):
             return [lambda: (y.backward(grad),)]
         if cell.op == "four":
             return [lambda: tuple(x.reduce(["mean", "var", "amin", "amax"], cell.dims).values())]
+        if cell.op == "quantiles":
+            return [lambda: (x.quantile(grid.Q, cell.dims),)]
+        if cell.op.endswith(("median", "mode")):
+            return [lambda: getattr(x, cell.op)(dim=cell.dims)[:1]]
         return [lambda: (getattr(x, cell.op)(dim=cell.dims),)]
 
 
@@ -54,13 +61,23 @@ class PyTorch(Library):
                 y = y.prod(dim)
             return (y,)
 
+        def quantiles():
+            flat, dim = formulas.flattened(torch, x, dims)
+            return (flat.quantile(q, dim),)
+
         def four(extremes):
             return *torch.var_mean(x, dims)[::-1], *extremes
 
         if op == "four":
             fused = [lambda: four(x.aminmax(dim=dims[0] if x.ndim > 1 else None))]
             return [lambda: four((x.amin(dims), x.amax(dims)))] + fused * (len(dims) == 1)
+        q = torch.tensor(grid.Q, device=x.device)
+        if op == "quantiles" and math.prod(x.shape[d] for d in dims) > 1 << 24:
+            return []  # It refuses such slices.
         special = {
+            "median": lambda: torch.median(*formulas.flattened(torch, x, dims))[:1],
+            "mode": lambda: torch.mode(*formulas.flattened(torch, x, dims))[:1],
+            "quantiles": quantiles,
             "prod": prod,
             "argmax": lambda: (torch.argmax(*formulas.flattened(torch, x, dims)),),
             "norm": lambda: (torch.linalg.vector_norm(x, dim=dims),),
@@ -94,6 +111,8 @@ class NumPy(Library):
 
     def ways(self, cell, flat):
         xp, x = self.xp, cell.stored(flat).transpose(cell.order)
+        if cell.op == "mode":
+            return []
         if not cell.backward:
             return [lambda: formulas.forward(xp, cell.op, x, cell.dims)]
         saved = formulas.saved_for_backward(xp, cell.op, x, cell.dims)
@@ -130,6 +149,10 @@ class Jax(Library):
 
     def ways(self, cell, flat):
         jax, xp, stored = self.jax, self.jax.numpy, cell.stored(flat)
+
+        # It has no mode, and on a CPU its sort takes over ten times as long as NumPy's selection.
+        if cell.op == "mode" or (cell.op in grid.ORDER and self.device.platform == "cpu"):
+            return []
 
         def forward(x):
             return formulas.forward(xp, cell.op, x, cell.dims)

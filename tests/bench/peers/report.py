@@ -2,6 +2,7 @@
 
 from statistics import geometric_mean
 
+import grid
 from libraries import BY_HAND
 
 
@@ -26,6 +27,13 @@ def against_peers(cell, times):
     return f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {best_peer(times)[0]}"
 
 
+def groups_of(cell):
+    if cell.backward:
+        return ["Backward"]
+    kind = f"Order statistics: {cell.op}" if cell.op in grid.ORDER else "Forward without median"
+    return ["Forward", kind] if cell.op in grid.FORWARD else [kind]
+
+
 def print_report(results, bandwidth):
     def share(cell, times):
         return f"{cell.least_bytes / bandwidth / times['Tenfold']:.0%}"
@@ -41,12 +49,11 @@ def print_report(results, bandwidth):
     groups = {}
     for cell, times in results.items():
         where = "fresh shapes" if cell.layout.startswith("fresh") else "the grid"
-        groups.setdefault(f"{'Backward' if cell.backward else 'Forward'}, {where}", []).append(
-            times
-        )
-    for name, group in groups.items():
+        for name in groups_of(cell):
+            groups.setdefault(f"{name}, {where}", []).append(times)
+    for name, group in sorted(groups.items()):
         best = geometric_mean(map(speedup, group))
-        pytorch = geometric_mean(speedup(times, "PyTorch") for times in group)
+        pytorch = geometric_mean(speedup(t, "PyTorch") for t in group if "PyTorch" in t)
         print(f"{name}: {best:.2f}x the best peer, {pytorch:.2f}x PyTorch (geometric means)")
         if all(BY_HAND in times for times in group):
             strict = geometric_mean(min(speedup(t), speedup(t, BY_HAND)) for t in group)

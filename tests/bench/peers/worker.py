@@ -45,7 +45,7 @@ class Runner:
         self.way = ways[0]
         if len(ways) > 1:
             self.way = min(ways, key=lambda way: min(seconds(way), seconds(way)))
-        last = cell.last_slice if cell.backward else (-1,) * len(cell.result_shape)
+        last = cell.last_slice if cell.backward else (..., *[-1] * len(cell.result_shape))
         return [self.library.fetch(r[last]).flatten()[: grid.PROBED] for r in self.way()]
 
     def bandwidth(self):

@@ -3,6 +3,7 @@
 // Stands in for CUDA's header of this name, so that kernels/cuda compiles for the host as it is.
 // It declares only what that code uses. runner.h says how it runs.
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +25,15 @@ inline dim3 threadIdx, blockIdx;
 
 void __syncthreads();
 uint64_t __shfl_sync(unsigned mask, uint64_t value, int source_lane);
+// Fibers never run at the same time.
+template <class T>
+void atomicAdd(T* to, T value) {
+  *to += value;
+}
+template <class T>
+void atomicMax(T* to, T value) {
+  *to = std::max(*to, value);
+}
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
   return static_cast<unsigned __int128>(a) * b >> 64;
@@ -74,6 +84,9 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool);
+inline cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*pool*/, size_t /*kept*/) {
+  return cudaSuccess;
+}
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value);
 cudaError_t cudaMallocFromPoolAsync(void** data, size_t bytes, cudaMemPool_t pool,

@@ -5,6 +5,8 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from ._errors import invalid
 
 _INT64 = range(-(2**63), 2**63)
@@ -30,6 +32,13 @@ def real(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real):
         raise invalid(f"{name} takes a number, not {value!r:.80}")
     return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    """Strict, since NumPy takes a dtype where PyTorch takes a flag."""
+    if not isinstance(value, numbers.Integral | np.bool_):
+        raise invalid(f"{name} takes a bool, not {value!r:.80}")
+    return bool(value)
 
 
 def text(name: str, value: Any) -> str:

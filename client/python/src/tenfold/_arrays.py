@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = "DTypeLike | torch.dtype"
+Device: TypeAlias = "str | torch.device"
 
 CHUNK_BYTES = 1 << 20
 
@@ -84,7 +85,7 @@ def as_array(value: Any) -> Array:
         return _from_torch(value)
     try:
         array = np.asanyarray(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise invalid(f"a {type(value).__name__} is not an array: {error}") from None
     _refuse_masked(array)  # A netCDF variable, for one, only now shows its mask.
     dtype_number(array.dtype)

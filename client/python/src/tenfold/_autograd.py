@@ -8,7 +8,7 @@ import numpy as np
 from . import _proto as pb
 from ._connection import Handle
 from ._errors import invalid, not_ready
-from ._query import Operand, Query
+from ._query import Operand
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -21,12 +21,6 @@ class Origin(NamedTuple):
     place: int
     results: int
     parent: "Origin | None"
-
-
-def refuse_tracked_operands(query: Query) -> None:
-    for role, operand in query.operands.items():
-        if getattr(operand, "requires_grad", False):
-            raise invalid(f"no gradient flows to {role}, which requires one; pass its .detach()")
 
 
 def record(source: "Tensor", kept: Handle | None, results: Sequence["Tensor"]) -> None:
@@ -46,14 +40,16 @@ def backward(
 ) -> "Tensor":
     """The sum of the gradients through several results of one reduction, in one pass.
 
-    A missing gradient is ones. A reduction of a result is followed back to the first input.
+    Without `grads` they are ones, and None leaves its result out. A reduction of a result is
+    followed back to the first input.
     """
+    ones = grads is None
     grads = [None] * len(results) if grads is None else grads
     origins = [result._origin for result in results if result._origin is not None]
     if len(origins) < len(results):
         raise not_ready(
             "this tensor is not a floating result of a reduction that keeps its forward pass; "
-            "call requires_grad_() on the very tensor or view that you reduce"
+            "call requires_grad_() on the very tensor or view that you reduce, outside a batch"
         )
     places = {origin.place for origin in origins}
     passes = {origin.kept for origin in origins}
@@ -63,12 +59,16 @@ def backward(
     alive: list[object] = []
     handles = {}
     for result, (_, place, _, _), grad in zip(results, origins, grads, strict=True):
-        if grad is None and origin.results > 1:
+        if ones and origin.results > 1:
             grad = first.client.upload(np.float32(1), device=first.device).expand(result.shape)
         if grad is not None:
             handles[place] = first._handle_of(grad, alive)
     while True:
-        listed = [handles.get(place, "") for place in range(origin.results)] if handles else []
+        listed = (
+            [handles.get(place, "") for place in range(origin.results)]
+            if handles or not ones
+            else []
+        )
         request = pb.ReduceBackwardRequest(kept=origin.kept.text, gradients=listed)
         gradient: Tensor = first._send("ReduceBackward", request, 1, timeout)[0]
         if origin.parent is None:

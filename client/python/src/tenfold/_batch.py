@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from . import _arrays, _transfer
 from . import _proto as pb
 from ._arguments import text
-from ._arrays import Array
+from ._arrays import Array, Device
 from ._errors import invalid, not_ready
 from ._query import Operand, Query, by_op, op_names
 from ._remote import Remote
@@ -56,6 +56,12 @@ class Later(Generic[T]):
     def result(self) -> T:
         """FAILED_PRECONDITION until the batch has run."""
         return self._read()
+
+    def _refuse(self, *ignored: object, **also_ignored: object) -> NoReturn:
+        raise TypeError("this stands for a step of a batch; call .result() once the batch has run")
+
+    __bool__ = __eq__ = __ne__ = __iter__ = __array__ = _refuse
+    __hash__ = object.__hash__
 
 
 class Pending(Later[Tensor], Remote["Pending", Later[Array]]):
@@ -107,8 +113,9 @@ class Batch:
         self._alive: list[Tensor] = []
         self._inline_bytes = 0
 
-    def use(self, tensor: Operand, *, device: str | None = None) -> Pending:
+    def use(self, tensor: Operand, *, device: "Device | None" = None) -> Pending:
         """Brings a Tensor into the batch, or uploads an array with it."""
+        device = None if device is None else str(device)
         if isinstance(tensor, Pending):
             if tensor._batch is self:
                 return tensor

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from . import _arrays, _transfer
 from . import _proto as pb
 from ._arguments import integers, text
-from ._arrays import DType
+from ._arrays import Device, DType
 from ._batch import Batch, Pending
 from ._connection import Connection
 from ._errors import Error, invalid
@@ -71,7 +71,7 @@ class Client:
     def upload(
         self,
         array: ArrayLike,
-        device: str | None = None,
+        device: "Device | None" = None,
         name: str | None = None,
         *,
         replace: bool = False,
@@ -91,7 +91,7 @@ class Client:
         self,
         shape: int | Sequence[int],
         dtype: DType = "float32",
-        device: str | None = None,
+        device: "Device | None" = None,
         name: str | None = None,
         *,
         replace: bool = False,

@@ -13,6 +13,7 @@ from typing import Any
 import grpc
 
 from . import _proto as pb
+from ._arguments import real
 from ._errors import Error, not_ready
 from ._local import LocalServer
 
@@ -21,6 +22,7 @@ _MOST_HANDLES_IN_HEADER = 100
 _MOST_HANDLES_IN_MESSAGE = 50_000
 _RELEASE_DELAY = 0.05
 _RELEASE_TIMEOUT = 5.0
+_LONGEST_TIMEOUT = 1e8  # gRPC takes much longer ones for past.
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", -1),
@@ -156,7 +158,8 @@ class Connection:
         released = self._take_dropped(_MOST_HANDLES_IN_HEADER)
         if released:
             metadata += (("tenfold-release", ",".join(released)),)
-        timeout = self._timeout if timeout is None else timeout
+        timeout = self._timeout if timeout is None else real("timeout", timeout)
+        timeout = None if timeout is None or timeout > _LONGEST_TIMEOUT else timeout
         return {"metadata": metadata, "timeout": timeout}, released
 
     def _failure(self, error: BaseException, released: list[str]) -> BaseException:

@@ -2,20 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeAlias, TypedDict, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    NamedTuple,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+)
 
 from numpy.typing import ArrayLike
 
 from . import _proto as pb
-from ._arguments import integers, real, text
-from ._arrays import DType, dtype_number
+from ._arguments import flag, integer, integers, real, text
+from ._arrays import DType, as_array, dtype_number
 from ._errors import invalid
 
 if TYPE_CHECKING:
     from ._remote import Remote
 
 T = TypeVar("T")
-Dim: TypeAlias = int | Sequence[int] | None
+Dim: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+Quantiles: TypeAlias = ArrayLike
+Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 # A tensor on the server, or an array to upload for the call.
 Operand: TypeAlias = "Remote[Any, Any] | ArrayLike"
 OPERANDS = ("where", "weights", "minus")
@@ -27,6 +39,9 @@ class Op(NamedTuple):
     name: str
     correction: float | None = None
     p: float | None = None
+    k: int | None = None
+    q: "Quantiles | None" = None
+    interpolation: Interpolation | None = None
 
 
 Ops: TypeAlias = str | Op | Sequence[str | Op]
@@ -57,6 +72,9 @@ class Parameters(Options, total=False):
 
     correction: float | None
     p: float | None
+    k: int | None
+    q: "Quantiles | None"
+    interpolation: Interpolation | None
 
 
 _KEYWORDS = {"fetch", *Options.__optional_keys__}
@@ -87,6 +105,10 @@ class StdMean(NamedTuple, Generic[T]):
 _PAIRS: dict[str, Any] = {
     "max": Indexed,
     "min": Indexed,
+    "median": Indexed,
+    "nanmedian": Indexed,
+    "kthvalue": Indexed,
+    "mode": Indexed,
     "aminmax": MinMax,
     "var_mean": VarMean,
     "std_mean": StdMean,
@@ -126,14 +148,22 @@ class Query:
         return sum(2 if name in _PAIRS else 1 for name in self.names)
 
 
-def _set_parameters(message: object, values: Iterable[tuple[str, object]]) -> None:
+def _set_parameters(op: "pb.Op", values: Iterable[tuple[str, object]]) -> None:
     for name, value in values:
-        if value is not None:
-            setattr(message, name, real(name, value))
+        if value is None:
+            continue
+        if name != "q":
+            setattr(op, name, {"k": integer, "interpolation": text}.get(name, real)(name, value))
+            continue
+        q = as_array(value)
+        if q.ndim > 1 or getattr(value, "requires_grad", False):
+            raise invalid("q takes a number or a list of numbers, and gets no gradient")
+        op.q.extend(q.astype(float).flat)
+        op.q_axis = q.ndim == 1
 
 
 def make_query(ops: Ops, dim: Dim, keepdim: bool, options: dict[str, Any]) -> Query:
-    reduction = pb.Reduction(keepdim=bool(keepdim))
+    reduction = pb.Reduction(keepdim=flag("keepdim", keepdim))
     for op in [ops] if isinstance(ops, str | Op) else ops:
         if isinstance(op, Op):
             added = reduction.ops.add(name=text("an op", op.name))
@@ -150,9 +180,10 @@ def make_query(ops: Ops, dim: Dim, keepdim: bool, options: dict[str, Any]) -> Qu
     query = Query(names, reduction, {}, (), bool(options.get("fetch")), options.get("timeout"))
     for name, value in options.items():
         if name in _PARAMETERS:
-            _set_parameters(reduction, [(name, value)])
+            _set_parameters(reduction.shared, [(name, value)])
         elif name not in _KEYWORDS:
-            raise TypeError(f"{', '.join(names)} got an unexpected keyword argument {name!r}")
+            hint = "; Tenfold takes dim and keepdim" if name in ("axis", "keepdims") else ""
+            raise TypeError(f"{', '.join(names)} got an unexpected keyword {name!r}{hint}")
         elif value is None:
             pass
         elif name in OPERANDS:
@@ -162,9 +193,23 @@ def make_query(ops: Ops, dim: Dim, keepdim: bool, options: dict[str, Any]) -> Qu
         elif name == "dtype":
             reduction.dtype = dtype_number(value)
         elif name == "abs":
-            reduction.abs = bool(value)
+            reduction.abs = flag("abs", value)
         elif name == "piece":
             reduction.piece.SetInParent()
             reduction.piece.whole_shape.extend(integers("piece", value[0]))
             reduction.piece.start.extend(integers("piece", value[1]))
+    if query.out and len(query.out) != query.result_count:
+        raise invalid(f"out needs {query.result_count} tensors, not {len(query.out)}")
     return query
+
+
+def _requires_grad(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_requires_grad, value))
+    return bool(getattr(value, "requires_grad", False))
+
+
+def refuse_tracked_operands(query: Query) -> None:
+    for role, operand in query.operands.items():
+        if _requires_grad(operand):
+            raise invalid(f"no gradient flows to {role}, which requires one; pass its .detach()")

@@ -4,9 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, Unpack
 
+from ._arguments import flag
 from ._errors import invalid
-from ._query import Dim, MinMax, Ops, Parameters, Query, StdMean, VarMean, by_op, make_query
-from ._signatures import IndexedAlongDim, Norm, Plain, Spread
+from ._query import (
+    Dim,
+    Indexed,
+    MinMax,
+    Ops,
+    Parameters,
+    Query,
+    StdMean,
+    VarMean,
+    by_op,
+    make_query,
+)
+from ._signatures import IndexedAlongDim, Kth, Norm, Plain, Quantile, Spread
 
 R = TypeVar("R")
 F = TypeVar("F")
@@ -43,7 +55,7 @@ def _spread(op: str, doc: str) -> Any:
             dim, unbiased = None, dim
         if unbiased is not None and correction is not None:
             raise invalid(f"{op} takes unbiased or correction, not both")
-        options["correction"] = correction if unbiased is None else int(bool(unbiased))
+        options["correction"] = correction if unbiased is None else int(flag("unbiased", unbiased))
         return _run(self, op, dim, keepdim, options)
 
     return _method(method, op, f"{doc} The divisor is n - correction; by default n - 1.")
@@ -63,6 +75,27 @@ def _indexed(op: str, without_dim: str, doc: str) -> Any:
         return _run(self, without_dim if dim is None else op, dim, keepdim, options)
 
     return _method(method, op, f"{doc} With a dim, it gives values and indices.")
+
+
+def _kthvalue() -> Any:
+    def method(self: Any, k: int, dim: Dim = -1, keepdim: bool = False, **options: Any) -> Any:
+        return _run(self, "kthvalue", dim, keepdim, {"k": k, **options})
+
+    return _method(method, "kthvalue", "The k-th smallest element, from 1, and its index.")
+
+
+def _mode() -> Any:
+    def method(self: Any, dim: Dim = -1, keepdim: bool = False, **options: Any) -> Any:
+        return _run(self, "mode", dim, keepdim, options)
+
+    return _method(method, "mode", "The smallest of the most frequent values, and its last index.")
+
+
+def _quantile(op: str, doc: str) -> Any:
+    def method(self: Any, q: object, dim: Dim = None, keepdim: bool = False, **options: Any) -> Any:
+        return _run(self, op, dim, keepdim, {"q": q, **options})
+
+    return _method(method, op, f"{doc} For a list of q, the result has a first axis for them.")
 
 
 class Reductions(ABC, Generic[R, F]):
@@ -120,6 +153,11 @@ class Reductions(ABC, Generic[R, F]):
     argmax: Plain[R, F] = _plain("argmax", "The first index of the largest element.")
     argmin: Plain[R, F] = _plain("argmin", "The first index of the smallest element.")
 
+    median: IndexedAlongDim[R, F] = _indexed("median", "median_value", "The lower middle element.")
+    kthvalue: Kth[Indexed[R], Indexed[F]] = _kthvalue()
+    mode: Plain[Indexed[R], Indexed[F]] = _mode()
+    quantile: Quantile[R, F] = _quantile("quantile", "The quantiles at q, from 0 to 1.")
+
     nansum: Plain[R, F] = _plain("nansum", "The sum, without NaN.")
     nanmean: Plain[R, F] = _plain("nanmean", "The mean, without NaN.")
     nanprod: Plain[R, F] = _plain("nanprod", "The product, without NaN.")
@@ -128,3 +166,7 @@ class Reductions(ABC, Generic[R, F]):
     nanrms: Plain[R, F] = _plain("nanrms", "The root of the mean square, without NaN.")
     nanmax: Plain[R, F] = _plain("nanmax", "The largest element that is not NaN.")
     nanmin: Plain[R, F] = _plain("nanmin", "The smallest element that is not NaN.")
+    nanmedian: IndexedAlongDim[R, F] = _indexed(
+        "nanmedian", "nanmedian_value", "The median, without NaN."
+    )
+    nanquantile: Quantile[R, F] = _quantile("nanquantile", "The quantiles, without NaN.")

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, Unpack
 from . import _proto as pb
 from ._arguments import integer, integers
 from ._errors import invalid
-from ._query import Dim, Operand, Ops, Parameters, Query, make_query
+from ._query import Dim, Operand, Ops, Parameters, Query, make_query, refuse_tracked_operands
 from ._reductions import Reductions
 
 R = TypeVar("R")
@@ -101,6 +101,7 @@ class Remote(Reductions[R, F]):
         query = make_query(ops, dim, keepdim, dict(options))
         if query.out:
             raise invalid("a gradient takes no out")
+        refuse_tracked_operands(query)
         alive: list[object] = []
         request = pb.ReduceBackwardRequest(
             inputs=self._inputs(query, alive),

@@ -5,7 +5,7 @@ R is what a method returns, and F what it returns with fetch=True.
 
 from typing import Literal, Protocol, TypeVar, Unpack, overload
 
-from ._query import Dim, Indexed, Options
+from ._query import Dim, Indexed, Interpolation, Options, Quantiles
 
 R = TypeVar("R", covariant=True)
 F = TypeVar("F", covariant=True)
@@ -44,6 +44,26 @@ class Norm(Protocol[R, F]):
     @overload
     def __call__(self, p: float | Literal["fro"] | None = 2, dim: Dim = None, keepdim: bool = False,
                  *, fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class Kth(Protocol[R, F]):
+    @overload
+    def __call__(self, k: int, dim: Dim = -1, keepdim: bool = False, *,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, k: int, dim: Dim = -1, keepdim: bool = False, *,
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class Quantile(Protocol[R, F]):
+    @overload
+    def __call__(self, q: Quantiles, dim: Dim = None, keepdim: bool = False, *,
+                 interpolation: Interpolation = "linear",
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, q: Quantiles, dim: Dim = None, keepdim: bool = False, *,
+                 interpolation: Interpolation = "linear",
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
 
 
 class IndexedAlongDim(Protocol[S, G]):

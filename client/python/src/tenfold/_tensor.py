@@ -9,10 +9,10 @@ import numpy as np
 from . import _arrays, _autograd, _transfer
 from . import _proto as pb
 from ._arguments import text
-from ._arrays import Array
+from ._arrays import Array, Device
 from ._connection import Handle
 from ._errors import Error, invalid
-from ._query import Operand, Query
+from ._query import Operand, Query, refuse_tracked_operands
 from ._remote import Remote
 from ._transfer import Progress
 
@@ -27,7 +27,13 @@ _MOST_ELEMENTS_SHOWN = 64
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["Tensor", object], bool]:
     # Without this, `x.count_nonzero() == 0` would quietly be False.
     def method(self: "Tensor", other: object) -> Any:
-        return compare(self.item(), other) if isinstance(other, numbers.Real) else NotImplemented
+        if not isinstance(other, numbers.Real) and not hasattr(other, "__array__"):
+            return NotImplemented
+        if self.numel() != 1 or math.prod(getattr(other, "shape", ())) != 1:
+            raise invalid("only single numbers compare; for more, compare their .numpy()")
+        # NumPy rounds a Python number to the array's dtype first, as PyTorch does.
+        value = other if isinstance(other, numbers.Real) else _arrays.as_array(other)
+        return bool(compare(self.numpy(), value).item())
 
     return method
 
@@ -79,8 +85,8 @@ class Tensor(Remote["Tensor", Array]):
         """A view of the storage. By default it starts where this tensor does."""
         return self._as_strided(size, stride, self._info.offset if offset is None else offset)
 
-    def to(self, device: str, *, timeout: float | None = None) -> "Tensor":
-        """This tensor if it is on that device, else a row-major copy there."""
+    def to(self, device: Device, *, timeout: float | None = None) -> "Tensor":
+        """This tensor if it is on that device, else a row-major copy that needs no gradient."""
         if str(device) == self.device:
             return self
         request = pb.CopyRequest(handle=self.handle, device=text("device", str(device)))
@@ -123,7 +129,7 @@ class Tensor(Remote["Tensor", Array]):
 
     def backward(self, grad: "Operand | None" = None, *, timeout: float | None = None) -> "Tensor":
         """The gradient of the tensor that this one was reduced from; `grad` is ones by default."""
-        return _autograd.backward([self], [grad], timeout=timeout)
+        return _autograd.backward([self], None if grad is None else [grad], timeout=timeout)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -182,9 +188,9 @@ class Tensor(Remote["Tensor", Array]):
     def _reduce(self, query: Query) -> list[Any]:
         alive: list[object] = []
         request = self._reduce_request(query, alive)
-        if self.requires_grad and not query.fetch:
-            _autograd.refuse_tracked_operands(query)
-            request.keep = True
+        if not query.fetch:
+            refuse_tracked_operands(query)
+            request.keep = self.requires_grad
         reply = self._handle.connection.call("Reduce", request, query.timeout)
         results = list(query.out) or self.client._adopt(reply)
         if query.fetch:

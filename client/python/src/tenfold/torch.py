@@ -13,7 +13,7 @@ import torch
 from . import _autograd
 from ._client import Client
 from ._errors import invalid
-from ._query import Query
+from ._query import Query, refuse_tracked_operands
 from ._reductions import Reductions
 from ._tensor import Tensor
 
@@ -80,7 +80,7 @@ class Remote(Reductions[torch.Tensor, torch.Tensor]):
         if query.out:
             raise invalid("tenfold.torch takes no out")
         if torch.is_grad_enabled():
-            _autograd.refuse_tracked_operands(query)
+            refuse_tracked_operands(query)
         tracked = torch.is_grad_enabled() and self._tensor.requires_grad
         query = dataclasses.replace(query, fetch=False)
         return list(Reduce.apply(self._tensor, self._client, query, tracked))

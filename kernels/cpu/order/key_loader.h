@@ -1,0 +1,114 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "tenfold/core/status.h"
+#include "tenfold/kernels/cpu/order/key_kernels.h"
+#include "tenfold/kernels/cpu/order/task.h"
+#include "tenfold/kernels/cpu/transformer.h"
+#include "tenfold/kernels/ops/order.h"
+
+namespace tenfold::cpu {
+
+// Some of one slice's keys, in order. `mask` is null unless the task keeps it.
+template <class Key>
+struct Run {
+  Key* keys;
+  std::byte* mask;
+  int64_t count;
+
+  Run After(int64_t offset, int64_t length) const {
+    return {keys + offset, mask ? mask + offset : nullptr, length};
+  }
+
+  int64_t Masked() const { return mask ? std::count(mask, mask + count, std::byte{0}) : 0; }
+
+  order::Census TakeCensus(const KeyKernels<Key>& kernels, KeyKind kind) const {
+    if (!order::IsFloating(kind)) return {count - Masked(), 0};
+    const Around nan = kernels.count(keys, count, order::kNanKey<Key>);
+    return {nan.through, nan.through - nan.below};
+  }
+
+  Around CountAround(const KeyKernels<Key>& kernels, Key key) const {
+    Around around = kernels.count(keys, count, key);
+    if (key == order::kMaskedKey<Key>) around.through -= Masked();
+    return around;
+  }
+
+  int64_t Find(const KeyKernels<Key>& kernels, Key key, int64_t nth) const {
+    if (key != order::kMaskedKey<Key> || mask == nullptr) return kernels.find(keys, key, nth);
+    int64_t i = 0;
+    while (keys[i] != key || mask[i] == std::byte{0} || nth-- > 0) ++i;
+    return i;
+  }
+};
+
+// Reads one chunk of one group as keys, whatever its dtype, strides and operands. One per thread.
+template <class Key>
+class KeyLoader {
+ public:
+  KeyLoader(const OrderTask& task, Scratch& scratch)
+      : task_(task),
+        capacity_(task.groups.capacity() * task.chunks.capacity()),
+        stage_(BestMovers(), capacity_, scratch),
+        transformer_(task.plan.recipe.signature, BestMovers(), capacity_, scratch),
+        values_(scratch.Take(capacity_)),
+        mask_(task.inputs.where ? scratch.Take(capacity_) : nullptr),
+        minus_(task.inputs.minus ? scratch.Take(capacity_) : nullptr) {}
+
+  // Room for `count` keys.
+  static Run<Key> Take(const OrderTask& task, int64_t count, Scratch& scratch) {
+    return {reinterpret_cast<Key*>(scratch.Take(CeilDiv(count * sizeof(Key), kWordBytes))),
+            task.keeps_mask ? scratch.Take(CeilDiv(count, kWordBytes)) : nullptr, count};
+  }
+
+  // Slices go to `to`, `pitch` apart. Short ones go there as [step][slice].
+  absl::Status Load(const Box& group, const Box& chunk, const Run<Key>& to, int64_t pitch) {
+    const bool in_lanes = task_.length == OrderTask::Length::kShort;
+    const auto region = [&](Operand operand) {
+      Region region;
+      if (!in_lanes) task_.groups.AppendTo(region, group, operand);
+      task_.chunks.AppendTo(region, chunk, operand);
+      if (in_lanes) task_.groups.AppendTo(region, group, operand);
+      return region;
+    };
+    const auto first = [&](const TensorRef& tensor, Operand operand) {
+      return Dense{tensor.first() +
+                   (group.origin[operand] + chunk.origin[operand]) * SizeOf(tensor.dtype)};
+    };
+    const auto read = [&](const std::optional<TensorRef>& tensor, Operand operand, DType wanted,
+                          std::byte* buffer) {
+      if (!tensor) return Dense{};
+      return stage_.Read(region(operand), first(*tensor, operand), tensor->dtype, wanted, buffer);
+    };
+    const Inputs& inputs = task_.inputs;
+    const std::byte* mask = read(inputs.where, kWhere, DType::kBool, mask_).data;
+    const std::byte* minus = read(inputs.minus, kMinus, DType::kFloat64, minus_).data;
+    const DType dtype = TileDType(ElementOf(task_.kind), task_.kind == KeyKind::kUInt64);
+    TENFOLD_ASSIGN_OR_RETURN(const Dense values,
+                             transformer_.Read(stage_, region(kInput), first(inputs.input, kInput),
+                                               minus, mask, dtype, values_));
+    const int64_t runs = in_lanes || pitch == chunk.cells ? 1 : group.cells;
+    const int64_t length = group.cells * chunk.cells / runs;
+    for (int64_t i = 0; i < runs; ++i) {
+      const std::byte* part = mask ? mask + i * length : nullptr;
+      kernels_.encode(values.data + i * length * sizeof(Key), part, length, task_.kind,
+                      to.keys + i * pitch);
+      if (to.mask && part) std::memcpy(to.mask + i * pitch, part, length);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const OrderTask& task_;
+  const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
+  const int64_t capacity_;
+  Stage stage_;
+  Transformer transformer_;
+  std::byte* values_;
+  std::byte* mask_;
+  std::byte* minus_;
+};
+
+}  // namespace tenfold::cpu

@@ -1,0 +1,74 @@
+#include "tenfold/kernels/cpu/order/task.h"
+
+#include <algorithm>
+
+#include "tenfold/kernels/cpu/tiling.h"
+#include "tenfold/kernels/ops/order.h"
+
+namespace tenfold::cpu {
+namespace {
+
+// Ranking a short slice compares all its pairs.
+constexpr int64_t kLongestShort = 48;
+constexpr int64_t kLongestResident = 1 << 18;
+constexpr int64_t kMostResidentKeys = 1 << 20;
+// Columns are taken at least a cache line at a time, and more while the second cache holds them.
+constexpr int64_t kLeastColumns = 16;
+constexpr int64_t kCachedKeys = 1 << 17;
+constexpr int64_t kTileKeys = 1 << 12;
+constexpr int64_t kMostChoices = 1 << 9;
+
+}  // namespace
+
+Boxes::Boxes(Axes axes, int64_t most_cells) : all_(axes) {
+  for (; !axes.empty() && inner_cells_ * axes.back().size <= most_cells; axes.pop_back()) {
+    inner_cells_ *= axes.back().size;
+    inner_.insert(inner_.begin(), axes.back());
+  }
+  if (axes.empty()) return;
+  cut_ = axes.back();
+  outer_.assign(axes.begin(), axes.end() - 1);
+  extent_ = std::max<int64_t>(1, most_cells / inner_cells_);
+  count_ = cuts_ = CeilDiv(cut_.size, extent_);
+  for (const Axis& axis : outer_) count_ *= axis.size;
+}
+
+Box Boxes::At(int64_t index) const {
+  const int64_t outer = index / cuts_;
+  const int64_t at = index % cuts_ * extent_;
+  return {Moved(Moved(PerOperand{}, outer_, outer), cut_, at),
+          (outer * cut_.size + at) * inner_cells_,
+          std::min(extent_, cut_.size - at) * inner_cells_};
+}
+
+Box Boxes::CellAt(int64_t cell) const { return {Moved(PerOperand{}, all_, cell), cell, 1}; }
+
+void Boxes::AppendTo(Region& region, const Box& box, Operand operand) const {
+  if (box.cells == 1) return;
+  region.Append(box.cells / inner_cells_, cut_.strides[operand]);
+  for (const Axis& axis : inner_) region.Append(axis.size, axis.strides[operand]);
+}
+
+OrderTask::OrderTask(const Context& context, const Plan& plan, const Inputs& inputs,
+                     const Selection& selection)
+    : context(context),
+      plan(plan),
+      inputs(inputs),
+      selection(selection),
+      kind(plan.recipe.keys),
+      locates(selection.Locates()),
+      keeps_mask(inputs.where && !order::IsFloating(kind)) {
+  const int64_t n = plan.slice_count;
+  const bool columns = !plan.axes.empty() && !plan.axes.back().reduced;
+  const int64_t wanted = columns ? std::max(kLeastColumns, kCachedKeys / n) : kTileKeys / n;
+  const int64_t most = std::max(kMostChoices / picks(), columns ? kLeastColumns : 1);
+  const bool is_short = n <= kLongestShort && !keeps_mask;
+  groups = Boxes(KeptAxes(plan), std::clamp<int64_t>(is_short ? kTileKeys / n : wanted, 1, most));
+  const bool fits = n <= kLongestResident && n * groups.capacity() <= kMostResidentKeys;
+  length = is_short ? Length::kShort : fits ? Length::kResident : Length::kLong;
+  // A long pass has bookkeeping for each slice of each chunk.
+  const int64_t tile = length == Length::kLong && columns ? 4 * kTileKeys : kTileKeys;
+  chunks = Boxes(SliceAxes(plan, /*by_position=*/locates), tile / groups.capacity());
+}
+
+}  // namespace tenfold::cpu
