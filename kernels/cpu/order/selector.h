@@ -67,9 +67,6 @@ struct Search {
 template <class Key>
 class Selector {
  public:
-  // About as many as a sorting network takes.
-  static constexpr int64_t kMostSorted = 256;
-
   void Sort(Key* keys, int64_t count) const { sorter_(keys, count, hwy::SortAscending()); }
 
   // Each buffer has room for `count` keys and a vector. The second may be `keys` itself.
@@ -100,6 +97,9 @@ class Selector {
   }
 
  private:
+  // About as many as a sorting network takes.
+  static constexpr int64_t kMostSorted = 256;
+
   const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
   hwy::Sorter sorter_;
   Sampler sampler_;

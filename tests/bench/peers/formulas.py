@@ -19,6 +19,8 @@ def forward(xp, op, x, dims):
         return tuple(forward(xp, each, x, dims)[0] for each in ("mean", "var", "amin", "amax"))
     if op == "argmax":
         return (xp.argmax(*flattened(xp, x, dims)),)
+    if op == "median" and xp.__name__ == "jax.numpy":
+        return (xp.quantile(x, 0.5, axis=dims, method="lower"),)
     if op == "median":
         x, dim = flattened(xp, x, dims)
         middle = (x.shape[dim] - 1) // 2

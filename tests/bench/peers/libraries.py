@@ -150,8 +150,7 @@ class Jax(Library):
     def ways(self, cell, flat):
         jax, xp, stored = self.jax, self.jax.numpy, cell.stored(flat)
 
-        # It has no mode, and on a CPU its sort takes over ten times as long as NumPy's selection.
-        if cell.op == "mode" or (cell.op in grid.ORDER and self.device.platform == "cpu"):
+        if cell.op == "mode":
             return []
 
         def forward(x):
