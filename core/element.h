@@ -119,7 +119,7 @@ constexpr double LoadReal(const std::byte* first, DType dtype, int64_t index) {
 
 // False if the value does not fit.
 template <class Value>
-constexpr bool Store(Value value, std::byte* first, DType dtype, int64_t index) {
+constexpr bool StoreElement(Value value, std::byte* first, DType dtype, int64_t index) {
   return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
     return Encode(value, reinterpret_cast<T*>(first)[index]);
   });

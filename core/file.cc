@@ -30,6 +30,14 @@ absl::Status InputFile::ReadAt(int64_t offset, std::span<char> out) const {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
+  TENFOLD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  if (file.size() > 1 << 20) return Invalid("it has ", file.size(), " bytes; the limit is 1 MiB");
+  std::string text(file.size(), '\0');
+  TENFOLD_RETURN_IF_ERROR(file.ReadAt(0, text));
+  return text;
+}
+
 absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
   struct stat info {};
   const bool exists = stat(path.c_str(), &info) == 0;

@@ -29,6 +29,9 @@ class InputFile {
   int64_t size_;
 };
 
+// The whole of a file of up to 1 MiB, such as a certificate.
+absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
+
 // A file that takes its path's place on Commit, whole, and otherwise leaves no trace.
 class OutputFile {
  public:

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -5,9 +6,11 @@
 #include <filesystem>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
-#include "spdlog/sinks/stdout_sinks.h"
-#include "spdlog/spdlog.h"
+#include "tenfold/core/byte_size.h"
+#include "tenfold/server/rpc/log.h"
 #include "tenfold/server/rpc/server.h"
 #ifdef TENFOLD_CUDA_BACK_END
 #include "tenfold/kernels/cuda/driver.h"
@@ -15,13 +18,16 @@
 
 namespace {
 
+using spdlog::level::err;
+using spdlog::level::info;
+using tenfold::server::Log;
 using tenfold::server::Server;
 using tenfold::server::ServerOptions;
 
 std::unique_ptr<Server> StartOrComplain(const ServerOptions& options) {
   absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options);
   if (server.ok()) return *std::move(server);
-  spdlog::error("{}", std::string(server.status().message()));
+  Log(err, "cannot start", {{"error", std::string(server.status().message())}});
   return nullptr;
 }
 
@@ -33,14 +39,14 @@ int ServeUntilSignal(const ServerOptions& options) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // Before any thread starts, so all inherit it.
   const std::unique_ptr<Server> server = StartOrComplain(options);
   if (server == nullptr) return 1;
-  spdlog::info("listening on {}", server->address());
-  if (!server->metrics_address().empty()) {
-    spdlog::info("metrics at http://{}/metrics", server->metrics_address());
-  }
-  spdlog::info("devices: {}", server->DescribeDevices());
+  Log(info, "serving",
+      {{"address", server->address()},
+       {"metrics", server->metrics_address()},
+       {"devices", server->DescribeDevices()},
+       {"version", TENFOLD_VERSION}});
   int signal = 0;
   sigwait(&signals, &signal);
-  spdlog::info("stopping");
+  Log(info, "stopping");
   return 0;
 }
 
@@ -48,11 +54,12 @@ int ServeUntilSignal(const ServerOptions& options) {
 int ServePrivately(ServerOptions options) {
   std::string folder = std::filesystem::temp_directory_path() / "tenfold-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
-    spdlog::error("cannot make the folder {}: {}", folder, std::strerror(errno));
+    Log(err, "cannot start", {{"error", "cannot make " + folder + ": " + std::strerror(errno)}});
     return 1;
   }
   options.listen = "unix:" + folder + "/socket";
   options.metrics_listen = "off";
+  options.tokens_file = options.tls_cert = options.tls_key = "";
   const std::unique_ptr<Server> server = StartOrComplain(options);
   if (server != nullptr) {
     std::puts(server->address().c_str());
@@ -65,6 +72,48 @@ int ServePrivately(ServerOptions options) {
   std::_Exit(server != nullptr ? 0 : 1);
 }
 
+// Each also reads TENFOLD_ and its name in capitals.
+void AddOptions(CLI::App& app, ServerOptions& options) {
+  const auto named = [](CLI::Option* option) {
+    return option->envname("TENFOLD_" + absl::AsciiStrToUpper(absl::StrReplaceAll(
+                                            option->get_single_name(), {{"-", "_"}})));
+  };
+  const auto add = [&](const char* flag, auto& value, const char* help) {
+    return named(app.add_option(flag, value, help))->capture_default_str();
+  };
+  const auto add_duration = [&](const char* flag, absl::Duration& value, const char* help) {
+    const auto parse = [flag, &value](const std::string& text) {
+      if (absl::ParseDuration(text, &value) && value >= absl::Milliseconds(10) &&
+          value <= absl::Hours(24 * 365))
+        return;
+      throw CLI::ValidationError(flag, "takes a time from 10ms to a year, such as 90s or 10m");
+    };
+    named(app.add_option_function<std::string>(flag, parse, help))
+        ->default_str(absl::FormatDuration(value));
+  };
+  const auto parse_limit = [&options](const std::string& text) {
+    const absl::StatusOr<int64_t> bytes = tenfold::ParseByteSize(text);
+    if (!bytes.ok())
+      throw CLI::ValidationError("--memory-limit", std::string(bytes.status().message()));
+    options.memory_limit = *bytes;
+  };
+  add("--listen", options.listen, "HOST:PORT, or unix:PATH");
+  add("--metrics-listen", options.metrics_listen, "HOST:PORT, or off");
+  add("--devices", options.devices, "auto for every GPU, or a list such as cpu,cuda:1");
+  named(app.add_option("--threads", options.threads, "Threads per call; by default one per core"))
+      ->check(CLI::Range(1, 4096));
+  named(app.add_option_function<std::string>("--memory-limit", parse_limit,
+                                             "Such as 8GiB; by default 75% of what is available"));
+  add_duration("--lease", options.lease, "How long the handles of a vanished client last");
+  add_duration("--stall-timeout", options.stall_timeout, "How long a transfer may stand still");
+  add_duration("--grace", options.grace, "How long running calls may take after SIGTERM");
+  add("--tokens-file", options.tokens_file, "Lines of TENANT TOKEN [MEMORY-LIMIT]");
+  add("--tls-cert", options.tls_cert, "The certificate chain, in PEM form");
+  add("--tls-key", options.tls_key, "Its private key, in PEM form");
+  named(app.add_flag("--trusted-network", options.trusted_network,
+                     "Listen on any address, even without TLS and tokens"));
+}
+
 int Main(int argc, char** argv) {
   ServerOptions options;
 #ifdef TENFOLD_CUDA_BACK_END
@@ -73,23 +122,7 @@ int Main(int argc, char** argv) {
   bool is_private = false;
   CLI::App app("Holds tensors and reduces them, over gRPC.", "tenfold-server");
   app.set_version_flag("--version", TENFOLD_VERSION);
-  app.add_option("--listen", options.listen, "HOST:PORT on loopback, or unix:PATH")
-      ->envname("TENFOLD_LISTEN")
-      ->capture_default_str();
-  app.add_option("--metrics-listen", options.metrics_listen, "HOST:PORT on loopback, or off")
-      ->envname("TENFOLD_METRICS_LISTEN")
-      ->capture_default_str();
-  app.add_option("--devices", options.devices, "auto for every GPU, or a list such as cpu,cuda:1")
-      ->envname("TENFOLD_DEVICES")
-      ->capture_default_str();
-  app.add_option("--threads", options.threads, "Threads per call; by default one per core")
-      ->envname("TENFOLD_THREADS")
-      ->check(CLI::Range(1, 4096));
-  app.add_option("--memory-limit", options.memory_limit,
-                 "Such as 8GiB; by default 75% of what is available")
-      ->envname("TENFOLD_MEMORY_LIMIT")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
-      ->check(CLI::PositiveNumber);
+  AddOptions(app, options);
   app.add_flag(
       "--private", is_private,
       "Serve on a private Unix socket, print its address, and exit when standard input closes");
@@ -97,8 +130,13 @@ int Main(int argc, char** argv) {
 
   // Debian builds Abseil with its deadlock detector on, which slows every lock in gRPC.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Each of glibc's arenas keeps the messages that it once held. The thresholds let a chunk's
+  // memory be reused, and larger blocks go straight back to the system.
+  mallopt(M_ARENA_MAX, 4);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
   std::signal(SIGPIPE, SIG_IGN);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("tenfold"));
+  setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);  // Its lines are not JSON.
   return is_private ? ServePrivately(options) : ServeUntilSignal(options);
 }
 

@@ -30,6 +30,7 @@ target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
 
 tenfold_test(core SOURCES core/*.cc)
 tenfold_test(kernels SOURCES kernels/cpu_targets.cc kernels/plan_test.cc kernels/runtime_test.cc LIBRARIES kernel_suite)
+tenfold_test(store SOURCES store/*.cc LIBRARIES tenfold_engine)
 tenfold_test(service SOURCES service/*.cc LIBRARIES tenfold_rpc tenfold::client)
 
 # The CUDA back end's own source, compiled for the host against cuda/host/cuda_runtime.h.
@@ -49,4 +50,12 @@ endif()
 foreach(name cli python)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
+
+# These link only in the preset "fuzz", which has libFuzzer.
+foreach(name files requests)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}.cc)
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_${name} PRIVATE tenfold_rpc)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()

@@ -12,6 +12,9 @@ namespace tenfold::cli {
 // The command line, as typed. An empty string is an option that was not given.
 struct Arguments {
   std::string server;
+  std::string token;
+  bool tls = false;
+  std::string tls_ca;
   std::string opaque;
   std::string device;
 

@@ -64,6 +64,12 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1)->fallthrough();
   app.add_option("--server", a.server, "HOST:PORT or unix:PATH; by default 127.0.0.1:50051")
       ->envname("TENFOLD_SERVER");
+  app.add_option("--token", a.token, "Others can see a command line; prefer the variable")
+      ->envname("TENFOLD_TOKEN");
+  app.add_flag("--tls", a.tls, "Use TLS, trusting the system's authorities")
+      ->envname("TENFOLD_TLS");
+  app.add_option("--tls-ca", a.tls_ca, "Use TLS, trusting the certificates in this PEM file")
+      ->envname("TENFOLD_TLS_CA");
   app.add_option("--device", a.device, "Where files go: cpu or cuda:N; by default a GPU if any");
   app.add_option("--opaque", a.opaque,
                  "The dtype of files whose items NumPy cannot name, such as bfloat16");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "absl/strings/match.h"
 #include "interrupt.h"
 #include "progress_bar.h"
 #include "tenfold/core/npy.h"
@@ -40,10 +41,18 @@ absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
     TENFOLD_ASSIGN_OR_RETURN(opaque, ParseDType(arguments.opaque));
   }
   const auto is_name = [](const std::string& source) { return !source.empty() && !IsFile(source); };
-  if (!arguments.server.empty())
-    return Workspace(nullptr, arguments.server, opaque, arguments.device);
-  if (sources.empty() || std::any_of(sources.begin(), sources.end(), is_name)) {
-    return Workspace(nullptr, kDefaultAddress, opaque, arguments.device);
+  if (!arguments.server.empty() || sources.empty() ||
+      std::any_of(sources.begin(), sources.end(), is_name)) {
+    ClientOptions options{arguments.token, arguments.tls};
+    if (!arguments.tls_ca.empty()) {
+      const absl::StatusOr<std::string> text = ReadSmallFile(arguments.tls_ca);
+      if (!text.ok()) return Within(Quote(arguments.tls_ca), text.status());
+      if (!absl::StrContains(*text, "CERTIFICATE-----"))
+        return Invalid(Quote(arguments.tls_ca), " holds no certificate in PEM form");
+      options.root_certificates = *text;
+    }
+    const std::string address = arguments.server.empty() ? kDefaultAddress : arguments.server;
+    return Workspace(nullptr, Client(address, options), opaque, arguments.device);
   }
   std::vector<std::string> flags;
   if (!arguments.device.empty()) flags.push_back("--devices=" + arguments.device);
@@ -52,8 +61,8 @@ absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
       LocalServer::Start(
           std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"),
           flags));
-  const std::string address = server->address();
-  return Workspace(std::move(server), address, opaque, arguments.device);
+  Client client(server->address());
+  return Workspace(std::move(server), std::move(client), opaque, arguments.device);
 }
 
 absl::StatusOr<Tensor> Workspace::Upload(const std::string& path, UploadOptions upload) const {

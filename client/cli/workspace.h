@@ -29,9 +29,12 @@ class Workspace {
   absl::StatusOr<std::optional<Tensor>> LoadIfGiven(const std::string& source) const;
 
  private:
-  Workspace(std::unique_ptr<LocalServer> server, const std::string& address,
-            std::optional<DType> opaque, std::string device)
-      : server_(std::move(server)), client_(address), opaque_(opaque), device_(std::move(device)) {}
+  Workspace(std::unique_ptr<LocalServer> server, Client client, std::optional<DType> opaque,
+            std::string device)
+      : server_(std::move(server)),
+        client_(std::move(client)),
+        opaque_(opaque),
+        device_(std::move(device)) {}
 
   std::unique_ptr<LocalServer> server_;
   Client client_;

@@ -179,8 +179,8 @@ absl::Status Backward(const Context& context, const Plan& plan, const Inputs& in
   // A piece that has a whole block recomputes its states while the block is in cache.
   Buffer recomputed;
   if (states == nullptr && (task.terms.needs & kNeedsState) != 0 && tiling.splits > 1) {
-    TENFOLD_ASSIGN_OR_RETURN(
-        recomputed, context.allocator.Allocate(plan.result_count * StateBytes(plan.recipe)));
+    TENFOLD_ASSIGN_OR_RETURN(recomputed,
+                             context.Allocate(plan.result_count * StateBytes(plan.recipe)));
     TENFOLD_RETURN_IF_ERROR(Reduce(context, plan, inputs, {.states = recomputed.get()}));
     task.states = recomputed.get();
   }

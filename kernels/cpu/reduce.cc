@@ -46,7 +46,7 @@ absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inpu
       RoundUp(tiling.ResultsOf(tiling.block_extent), sweep.movers.lanes) * StateBytes(plan.recipe);
   Buffer parts;
   if (tiling.splits > 1) {
-    TENFOLD_ASSIGN_OR_RETURN(parts, context.allocator.Allocate(tiling.pieces() * part_bytes));
+    TENFOLD_ASSIGN_OR_RETURN(parts, context.Allocate(tiling.pieces() * part_bytes));
   }
   std::vector<std::atomic<int64_t>> saved(tiling.splits > 1 ? tiling.blocks : 0);
   return workers.Run(tiling.pieces(), [&](Folder& folder, int64_t piece) {

@@ -50,7 +50,7 @@ class Workers {
       return equipped;
     }
     const int64_t bytes = Equipped(task_, nullptr).scratch.size();
-    TENFOLD_ASSIGN_OR_RETURN(Buffer buffer, context_.allocator.Allocate(bytes));
+    TENFOLD_ASSIGN_OR_RETURN(Buffer buffer, context_.Allocate(bytes));
     auto equipped = std::make_unique<Equipped>(task_, std::move(buffer));
     equipped->worker.Prepare();
     return equipped;

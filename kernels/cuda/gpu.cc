@@ -60,54 +60,54 @@ class Gpu final : public Device {
 
   absl::Status Fold(const Context& context, const Plan& plan, const Inputs& inputs,
                     const Outputs& outputs) override {
-    return RunKernels(plan.recipe, [&](Stream& stream) {
+    return RunKernels(context, plan.recipe, [&](Stream& stream) {
       return cuda::Reduce(context, stream, plan, inputs, outputs);
     });
   }
   absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
                      std::span<const std::byte* const> parts, const Outputs& outputs) override {
-    return RunKernels(recipe, [&](Stream& stream) {
+    return RunKernels(context, recipe, [&](Stream& stream) {
       return cuda::Merge(context, stream, recipe, result_count, parts, outputs);
     });
   }
   absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
                              const std::byte* states, std::span<const Incoming> incoming,
                              std::byte* gradient) override {
-    return RunKernels(plan.recipe, [&](Stream& stream) {
+    return RunKernels(context, plan.recipe, [&](Stream& stream) {
       return cuda::Backward(context, stream, plan, inputs, states, incoming, gradient);
     });
   }
   absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
                       const Selection& selection) override {
-    return RunKernels(plan.recipe, [&](Stream& stream) {
+    return RunKernels(context, plan.recipe, [&](Stream& stream) {
       return cuda::Select(context, stream, plan, inputs, selection);
     });
   }
 
   absl::Status Gather(const Context& context, const TensorRef& from, std::byte* dense) override {
-    return streams_.Run([&](Stream& stream) {
+    return streams_.Run(&context, [&](Stream& stream) {
       return CopyStrided(context, stream, from, 0, from.layout.count(), dense, /*to_dense=*/true);
     });
   }
   absl::Status Scatter(const Context& context, const std::byte* dense,
                        const TensorRef& to) override {
-    return streams_.Run([&](Stream& stream) {
+    return streams_.Run(&context, [&](Stream& stream) {
       return CopyStrided(context.Uncancellable(), stream, to, 0, to.layout.count(),
                          const_cast<std::byte*>(dense), /*to_dense=*/false);
     });
   }
   absl::Status Zero(std::byte* to, int64_t bytes) override {
-    return streams_.Run([&](Stream& stream) { return stream.Zero(to, bytes); });
+    return streams_.Run(nullptr, [&](Stream& stream) { return stream.Zero(to, bytes); });
   }
   absl::Status CopyIn(const void* host, int64_t bytes, std::byte* to) override {
-    return streams_.Run([&](Stream& stream) {
+    return streams_.Run(nullptr, [&](Stream& stream) {
       return stream.CopyIn(static_cast<const std::byte*>(host), bytes, to);
     });
   }
   absl::Status CopyOut(const Context& context, const TensorRef& from, int64_t first, int64_t count,
                        void* host) override {
     const int64_t bytes = count * SizeOf(from.dtype);
-    return streams_.Run([&](Stream& stream) {
+    return streams_.Run(&context, [&](Stream& stream) {
       std::byte* dense = nullptr;
       if (from.layout.IsRowMajor()) {
         dense = from.first() + first * SizeOf(from.dtype);
@@ -121,8 +121,9 @@ class Gpu final : public Device {
   }
 
  private:
-  absl::Status RunKernels(const Recipe& recipe, absl::FunctionRef<absl::Status(Stream&)> enqueue) {
-    return streams_.Run([&](Stream& stream) {
+  absl::Status RunKernels(const Context& context, const Recipe& recipe,
+                          absl::FunctionRef<absl::Status(Stream&)> enqueue) {
+    return streams_.Run(&context, [&](Stream& stream) {
       TENFOLD_RETURN_IF_ERROR(enqueue(stream));
       TENFOLD_RETURN_IF_ERROR(stream.Wait());
       return Report(*stream.faults(), recipe);

@@ -91,10 +91,12 @@ absl::StatusOr<std::unique_ptr<Stream>> StreamPool::Borrow() {
   return stream;
 }
 
-absl::Status StreamPool::Run(absl::FunctionRef<absl::Status(Stream&)> enqueue) {
+absl::Status StreamPool::Run(const Context* context,
+                             absl::FunctionRef<absl::Status(Stream&)> enqueue) {
   TENFOLD_RETURN_IF_ERROR(health_.Enter());
   TENFOLD_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, Borrow());
   *stream->faults() = {};
+  stream->context_ = context;
   absl::Status status = enqueue(*stream);
   status.Update(stream->Finish());
   const std::lock_guard lock(mutex_);

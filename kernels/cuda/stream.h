@@ -24,7 +24,8 @@ class Stream {
   // Device memory that lasts until Finish.
   template <class T = std::byte>
   absl::StatusOr<T*> Scratch(int64_t count) {
-    TENFOLD_ASSIGN_OR_RETURN(scratch_.emplace_back(), memory_.Allocate(count * sizeof(T)));
+    TENFOLD_ASSIGN_OR_RETURN(scratch_.emplace_back(),
+                             context_->Allocate(memory_, count * sizeof(T)));
     return reinterpret_cast<T*>(scratch_.back().get());
   }
   // Read it only after Wait.
@@ -60,6 +61,7 @@ class Stream {
 
   Health& health_;
   Memory& memory_;
+  const Context* context_ = nullptr;
   cudaStream_t stream_ = nullptr;
   std::array<cudaEvent_t, 2> staged_ = {};
   Pinned* pinned_ = nullptr;
@@ -71,8 +73,9 @@ class StreamPool {
  public:
   StreamPool(Health& health, Memory& memory) : health_(health), memory_(memory) {}
 
-  // Returns when the GPU has done all that `enqueue` started, even if that failed.
-  absl::Status Run(absl::FunctionRef<absl::Status(Stream&)> enqueue);
+  // Returns when the GPU has done all that `enqueue` started, even if that failed. `context` pays
+  // for scratch memory, and may be null if there is none.
+  absl::Status Run(const Context* context, absl::FunctionRef<absl::Status(Stream&)> enqueue);
 
  private:
   absl::StatusOr<std::unique_ptr<Stream>> Borrow();

@@ -109,7 +109,8 @@ absl::Status Device::Backward(const Context& context, const Plan& plan, const In
 
   Buffer made;
   if (!tied.picks.empty()) {
-    TENFOLD_ASSIGN_OR_RETURN(made, memory().Allocate(StateBytes(dense.recipe) * plan.result_count));
+    TENFOLD_ASSIGN_OR_RETURN(
+        made, context.Allocate(memory(), StateBytes(dense.recipe) * plan.result_count));
     if (!plan.recipe.jobs.empty()) {
       TENFOLD_RETURN_IF_ERROR(Fold(context, WithoutOutputs(plan), inputs, {.states = made.get()}));
     }

@@ -1,5 +1,6 @@
 #include "tenfold/kernels/runtime/allocator.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "tenfold/core/shape.h"
+#include "tenfold/core/status.h"
 
 namespace tenfold {
 namespace {
@@ -23,18 +25,37 @@ int64_t AlignmentFor(int64_t bytes) {
 
 Allocator::~Allocator() { Free(pool_); }
 
+absl::Status Allocator::CheckRoom(int64_t bytes, int64_t capacity) const {
+  if (capacity <= usage_.limit - usage_.used) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("out of memory: ", bytes, " bytes are needed, and ", usage_.used,
+                   " of the limit of ", usage_.limit, " are in use"));
+}
+
+absl::Status Allocator::Reserve(int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  TENFOLD_RETURN_IF_ERROR(CheckRoom(bytes, bytes));
+  usage_.used += bytes;
+  const std::list<Block> evicted = Evict(usage_.limit - usage_.used);
+  lock.unlock();
+  Free(evicted);
+  return absl::OkStatus();
+}
+
+void Allocator::Adjust(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  usage_.used += bytes;
+}
+
 absl::StatusOr<Buffer> Allocator::Allocate(int64_t bytes) {
   const int64_t alignment = AlignmentFor(bytes);
   const int64_t capacity = RoundUp(bytes + kPadding, alignment);
   std::unique_lock lock(mutex_);
-  if (capacity > usage_.limit - usage_.used) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("out of memory: ", bytes, " bytes are needed, and ", usage_.used,
-                     " of the limit of ", usage_.limit, " are in use"));
-  }
+  TENFOLD_RETURN_IF_ERROR(CheckRoom(bytes, capacity));
   if (capacity >= kSmallestPooled) {
     const auto block = std::find_if(pool_.begin(), pool_.end(), [&](const Block& b) {
-      return b.capacity >= capacity && b.capacity <= capacity + capacity / 8;
+      return b.capacity >= capacity &&
+             b.capacity <= std::min(capacity + capacity / 8, usage_.limit - usage_.used);
     });
     if (block != pool_.end()) {
       Buffer buffer(block->data, {this, block->capacity});
@@ -70,8 +91,7 @@ void Allocator::Return(std::byte* data, int64_t capacity) {
   usage_.used -= block.capacity;
   if (block.capacity < kSmallestPooled) {
     lock.unlock();
-    std::free(block.data);
-    return;
+    return Free(block);
   }
   pool_.push_front(block);
   usage_.pooled += block.capacity;
@@ -90,8 +110,15 @@ std::list<Allocator::Block> Allocator::Evict(int64_t bytes) {
   return evicted;
 }
 
+// glibc keeps what is freed in the middle of a heap, which would take the process past its limit.
+void Allocator::Free(const Block& block) {
+  constexpr int64_t kTrimBytes = 32 << 20;
+  std::free(block.data);
+  if (freed_.fetch_add(block.capacity) % kTrimBytes + block.capacity >= kTrimBytes) malloc_trim(0);
+}
+
 void Allocator::Free(const std::list<Block>& blocks) {
-  for (const Block& block : blocks) std::free(block.data);
+  for (const Block& block : blocks) Free(block);
 }
 
 }  // namespace tenfold

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -25,18 +26,26 @@ class Allocator final : public Memory {
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override;
   Usage usage() const override;
 
+  // These count memory from elsewhere as used: if it fits, or regardless. Negative gives it back.
+  absl::Status Reserve(int64_t bytes);
+  void Adjust(int64_t bytes);
+
  private:
   struct Block {
     std::byte* data;
     int64_t capacity;
   };
 
+  // Needs the lock.
+  absl::Status CheckRoom(int64_t bytes, int64_t capacity) const;
   void Return(std::byte* data, int64_t capacity) override;
   // Takes the oldest blocks out of the pool until it holds at most `bytes`.
   std::list<Block> Evict(int64_t bytes);
-  static void Free(const std::list<Block>& blocks);
+  void Free(const Block& block);
+  void Free(const std::list<Block>& blocks);
 
   mutable std::mutex mutex_;
+  std::atomic<int64_t> freed_ = 0;
   Usage usage_;
   std::list<Block> pool_;  // Most recently returned first.
 };

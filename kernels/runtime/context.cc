@@ -2,7 +2,22 @@
 
 #include <atomic>
 
+#include "tenfold/core/status.h"
+
 namespace tenfold {
+
+absl::StatusOr<Buffer> Context::Allocate(Memory& memory, int64_t bytes) const {
+  if (account == nullptr) return memory.Allocate(bytes);
+  TENFOLD_RETURN_IF_ERROR(account->Take(bytes));
+  absl::StatusOr<Buffer> buffer = memory.Allocate(bytes);
+  if (buffer.ok()) {
+    buffer->get_deleter().account = account;
+    buffer->get_deleter().charged = bytes;
+  } else {
+    account->Adjust(-bytes);
+  }
+  return buffer;
+}
 
 absl::Status Context::CheckCancelled() const {
   return cancelled && cancelled() ? absl::CancelledError("the call was cancelled")

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "tenfold/kernels/runtime/account.h"
 
 namespace tenfold {
 
@@ -13,6 +14,8 @@ class Memory;
 struct ReturnToMemory {
   Memory* memory = nullptr;
   int64_t capacity = 0;
+  Account* account = nullptr;  // And what it was charged.
+  int64_t charged = 0;
   void operator()(std::byte* data) const;
 };
 
@@ -40,6 +43,9 @@ class Memory {
   virtual void Return(std::byte* data, int64_t capacity) = 0;
 };
 
-inline void ReturnToMemory::operator()(std::byte* data) const { memory->Return(data, capacity); }
+inline void ReturnToMemory::operator()(std::byte* data) const {
+  memory->Return(data, capacity);
+  if (account != nullptr) account->Adjust(-charged);
+}
 
 }  // namespace tenfold

@@ -9,6 +9,7 @@
 namespace tenfold::wire {
 
 inline constexpr char kReleaseHeader[] = "tenfold-release";
+inline constexpr char kSessionHeader[] = "tenfold-session";
 inline constexpr int64_t kChunkBytes = 1 << 20;
 
 using Numbers = google::protobuf::RepeatedField<int64_t>;

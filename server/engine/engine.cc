@@ -39,21 +39,22 @@ absl::Status CheckAreOn(const Device& device, const Arguments& arguments) {
 // New tensors for a kernel to fill: the recipe's results, or its state.
 class Destination {
  public:
-  absl::Status Allocate(Device& device, const Plan& plan, bool as_state) {
+  absl::Status Allocate(const Context& context, Device& device, const Plan& plan, bool as_state) {
     const Recipe& recipe = plan.recipe;
     const Dims& shape = plan.result_shape;
     if (as_state) {
       const std::string header = EncodeStateHeader(recipe.signature, shape);
       const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
-      TENFOLD_ASSIGN_OR_RETURN(Tensor state, AllocateTensor(device, {DType::kUInt8, {bytes}}));
+      TENFOLD_ASSIGN_OR_RETURN(Tensor state,
+                               AllocateTensor(context, device, {DType::kUInt8, {bytes}}));
       TENFOLD_RETURN_IF_ERROR(device.CopyIn(header.data(), std::ssize(header), state.first()));
       states_ = state.first() + header.size();
       results_.push_back({"state", std::move(state)});
       return absl::OkStatus();
     }
     for (const Output& output : recipe.outputs) {
-      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor,
-                               AllocateTensor(device, {output.dtype, plan.ShapeOf(output)}));
+      TENFOLD_ASSIGN_OR_RETURN(
+          Tensor tensor, AllocateTensor(context, device, {output.dtype, plan.ShapeOf(output)}));
       pointers_.push_back(tensor.first());
       results_.push_back({output.name, std::move(tensor)});
     }
@@ -183,14 +184,15 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   TENFOLD_RETURN_IF_ERROR(CheckOut(plan, call.out));
 
   Destination destination;
-  TENFOLD_RETURN_IF_ERROR(destination.Allocate(device, plan, call.as_state));
+  TENFOLD_RETURN_IF_ERROR(destination.Allocate(context, device, plan, call.as_state));
   Outputs outputs = destination.outputs();
   const auto kept = call.keep
                         ? std::make_shared<KeptForward>(KeptForward{call.reduction, call.arguments})
                         : nullptr;
   if (kept && WorthKeeping(plan)) {
     TENFOLD_ASSIGN_OR_RETURN(
-        kept->states, device.memory().Allocate(plan.result_count * cpu::StateBytes(plan.recipe)));
+        kept->states,
+        context.Allocate(device.memory(), plan.result_count * cpu::StateBytes(plan.recipe)));
     outputs.states = kept->states.get();
   } else if (kept) {
     TENFOLD_ASSIGN_OR_RETURN(plan, MakePlan(call.reduction, inputs, Pass::kResults));
@@ -256,7 +258,7 @@ absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tenso
   }
   Destination destination;
   TENFOLD_RETURN_IF_ERROR(
-      destination.Allocate(device, {model.recipe, model.result_shape}, !finish));
+      destination.Allocate(context, device, {model.recipe, model.result_shape}, !finish));
   TENFOLD_RETURN_IF_ERROR(device.Merge(context, model.recipe, ElementCount(model.result_shape),
                                        parts, destination.outputs()));
   return destination.Take();
@@ -316,8 +318,9 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   }
   TENFOLD_ASSIGN_OR_RETURN(const auto incoming,
                            IncomingOf(context, device, plan, gradients, copies));
-  TENFOLD_ASSIGN_OR_RETURN(Tensor gradient,
-                           AllocateTensor(device, {ComputedAs(input.dtype), input.layout.shape}));
+  TENFOLD_ASSIGN_OR_RETURN(
+      Tensor gradient,
+      AllocateTensor(context, device, {ComputedAs(input.dtype), input.layout.shape}));
   TENFOLD_RETURN_IF_ERROR(
       device.Backward(context, plan, inputs, states, incoming, gradient.first()));
   return gradient;

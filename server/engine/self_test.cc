@@ -18,7 +18,7 @@ struct Answer {
 
 absl::StatusOr<std::vector<Answer>> Answers(const Context& context, Device& device,
                                             const HostTensor& input, const Reduction& reduction) {
-  TENFOLD_ASSIGN_OR_RETURN(const Tensor x, AllocateTensor(device, input.type));
+  TENFOLD_ASSIGN_OR_RETURN(const Tensor x, AllocateTensor(context, device, input.type));
   TENFOLD_RETURN_IF_ERROR(device.CopyIn(input.bytes.data(), input.type.bytes(), x.first()));
   const Arguments arguments{{}, x};
   TENFOLD_ASSIGN_OR_RETURN(Reduced reduced, Reduce(context, {reduction, arguments}));

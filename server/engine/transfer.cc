@@ -7,7 +7,7 @@
 namespace tenfold::server {
 
 absl::StatusOr<Tensor> CopyTo(const Context& context, const Tensor& tensor, Device& device) {
-  TENFOLD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(device, tensor.type()));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor copy, AllocateTensor(context, device, tensor.type()));
   if (&tensor.device() == &device) {
     TENFOLD_RETURN_IF_ERROR(device.Gather(context, RefOf(tensor), copy.first()));
     return copy;
@@ -15,8 +15,7 @@ absl::StatusOr<Tensor> CopyTo(const Context& context, const Tensor& tensor, Devi
   constexpr int64_t kChunkBytes = 2 << 20;
   const int64_t size = SizeOf(tensor.dtype);
   const int64_t bytes = copy.storage->bytes;
-  TENFOLD_ASSIGN_OR_RETURN(const Buffer chunk,
-                           context.allocator.Allocate(std::min(kChunkBytes, bytes)));
+  TENFOLD_ASSIGN_OR_RETURN(const Buffer chunk, context.Allocate(std::min(kChunkBytes, bytes)));
   for (int64_t at = 0; at < bytes; at += kChunkBytes) {
     const int64_t length = std::min(kChunkBytes, bytes - at);
     TENFOLD_RETURN_IF_ERROR(context.CheckCancelled());

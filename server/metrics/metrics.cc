@@ -18,7 +18,8 @@ struct Metrics::State : prometheus::Collectable {
     prometheus::Histogram* seconds;
   };
 
-  State(const Allocator& allocator, const Store& store) : allocator(allocator), store(store) {}
+  State(const Allocator& allocator, const Tenants& tenants)
+      : allocator(allocator), tenants(tenants) {}
 
   prometheus::Gauge& AddGauge(const char* name, const char* help,
                               const prometheus::Labels& labels = {}) {
@@ -30,15 +31,22 @@ struct Metrics::State : prometheus::Collectable {
     used.Set(static_cast<double>(usage.used));
     pooled.Set(static_cast<double>(usage.pooled));
     limit.Set(static_cast<double>(usage.limit));
-    handles.Set(static_cast<double>(store.handle_count()));
-    names.Set(static_cast<double>(store.name_count()));
+    int64_t handle_count = 0;
+    int64_t name_count = 0;
+    for (const Tenant& tenant : tenants.all()) {
+      handle_count += tenant.store.handle_count();
+      name_count += tenant.store.name_count();
+    }
+    handles.Set(static_cast<double>(handle_count));
+    names.Set(static_cast<double>(name_count));
     return registry.Collect();
   }
 
   const Allocator& allocator;
-  const Store& store;
+  const Tenants& tenants;
   prometheus::Registry registry;
-  prometheus::Gauge& used = AddGauge("tenfold_memory_used_bytes", "Tensors, states and scratch.");
+  prometheus::Gauge& used =
+      AddGauge("tenfold_memory_used_bytes", "Tensors, states, scratch, handles and messages.");
   prometheus::Gauge& pooled = AddGauge("tenfold_memory_pooled_bytes", "Freed, and kept for reuse.");
   prometheus::Gauge& limit = AddGauge("tenfold_memory_limit_bytes", "The budget for both.");
   prometheus::Gauge& handles = AddGauge("tenfold_handles", "Handles that are not yet released.");
@@ -59,8 +67,8 @@ struct Metrics::State : prometheus::Collectable {
   std::unique_ptr<prometheus::Exposer> exposer;
 };
 
-Metrics::Metrics(const Allocator& allocator, const Store& store, const std::string& version)
-    : state_(std::make_shared<State>(allocator, store)) {
+Metrics::Metrics(const Allocator& allocator, const Tenants& tenants, const std::string& version)
+    : state_(std::make_shared<State>(allocator, tenants)) {
   state_->AddGauge("tenfold_build_info", "Always 1.", {{"version", version}}).Set(1);
 }
 

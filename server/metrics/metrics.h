@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "tenfold/kernels/runtime/allocator.h"
-#include "tenfold/server/store/store.h"
+#include "tenfold/server/store/tenants.h"
 
 namespace tenfold::server {
 
@@ -13,7 +13,7 @@ namespace tenfold::server {
 class Metrics {
  public:
   // Both must outlive the metrics.
-  Metrics(const Allocator& allocator, const Store& store, const std::string& version);
+  Metrics(const Allocator& allocator, const Tenants& tenants, const std::string& version);
   ~Metrics();
 
   // Serves /metrics on HOST:PORT, and returns the port.

@@ -37,7 +37,10 @@ absl::Status Call::RunStep(const v1::Step& step, v1::Results* reply) {
     case v1::Step::kReduce: return Run(step.reduce(), reply);
     case v1::Step::kReduceBackward: return Run(step.reduce_backward(), reply);
     case v1::Step::kMerge: return Run(step.merge(), reply);
-    case v1::Step::kRelease: return Run(step.release(), nullptr);
+    case v1::Step::kRelease: {
+      v1::ReleaseResponse ignored;
+      return Run(step.release(), &ignored);
+    }
     default: return Invalid("the step is empty");
   }
 }

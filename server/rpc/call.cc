@@ -38,8 +38,21 @@ absl::StatusOr<Tensor> WithoutStorage(const v1::TensorType& message) {
 
 }  // namespace
 
+Call::Call(Resources& resources, Tenant& tenant, std::string session, uint64_t number,
+           std::function<bool()> cancelled)
+    : resources_(resources),
+      tenant_(tenant),
+      store_(tenant.store),
+      devices_(resources.devices),
+      context_{resources.allocator, resources.pool, std::move(cancelled), &tenant.account},
+      visit_(tenant.store, std::move(session), number) {}
+
 Call::~Call() {
-  for (const std::string& handle : made_) store_.Release(handle).IgnoreError();
+  for (const std::string& handle : made_) Release(handle).IgnoreError();
+}
+
+absl::StatusOr<Gate::Pass> Call::Admit(int64_t elements) const {
+  return elements < kLargeElements ? Gate::Pass() : resources_.large_calls.Enter(context_);
 }
 
 absl::StatusOr<Tensor> Call::Find(const std::string& handle) const {
@@ -64,13 +77,15 @@ absl::StatusOr<Arguments> Call::Find(const v1::Inputs& inputs) const {
   return arguments;
 }
 
-std::string Call::Hold(Store::Object object) {
-  return made_.emplace_back(store_.Add(std::move(object)));
+absl::StatusOr<std::string> Call::Keep(Store::Object object) {
+  TENFOLD_ASSIGN_OR_RETURN(std::string handle, store_.Add(context_, visit_, std::move(object)));
+  return made_.emplace_back(std::move(handle));
 }
 
-void Call::Reply(const Tensor& tensor, v1::TensorInfo* info) {
+absl::Status Call::Reply(const Tensor& tensor, v1::TensorInfo* info) {
   Describe(tensor, info);
-  info->set_handle(Hold(tensor));
+  TENFOLD_ASSIGN_OR_RETURN(*info->mutable_handle(), Keep(tensor));
+  return absl::OkStatus();
 }
 
 absl::Status Call::Reply(const ResultList& results, bool fetch, v1::Results* reply) {
@@ -79,10 +94,11 @@ absl::Status Call::Reply(const ResultList& results, bool fetch, v1::Results* rep
     const int64_t bytes = result.tensor.storage->bytes;
     if (fetch && bytes <= inline_bytes_left_) {
       inline_bytes_left_ -= bytes;
+      CountMessages(2 * bytes);  // Also once serialised.
       TENFOLD_RETURN_IF_ERROR(
           ChunkReader(context_, result.tensor).Next(bytes, *described->mutable_data()));
     } else {
-      described->mutable_tensor()->set_handle(Hold(result.tensor));
+      TENFOLD_ASSIGN_OR_RETURN(*described->mutable_tensor()->mutable_handle(), Keep(result.tensor));
     }
   }
   return absl::OkStatus();
@@ -92,22 +108,23 @@ absl::StatusOr<Tensor> Call::Begin(const v1::NewTensor& spec) {
   TENFOLD_ASSIGN_OR_RETURN(const TensorType type, wire::Read(spec.type()));
   TENFOLD_ASSIGN_OR_RETURN(Device* const device, devices_.Find(spec.device()));
   if (!spec.name().empty()) TENFOLD_RETURN_IF_ERROR(store_.CheckName(spec.name(), spec.replace()));
-  TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(*device, type));
+  TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(context_, *device, type));
   if (spec.column_major()) tensor.layout = Layout::ColumnMajor(type.shape);
   return tensor;
 }
 
 absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::TensorInfo* reply) {
-  if (!spec.name().empty())
-    TENFOLD_RETURN_IF_ERROR(store_.Name(spec.name(), tensor, spec.replace()));
-  Reply(tensor, reply);
-  return absl::OkStatus();
+  // The name comes last, since a replaced one cannot be given back.
+  TENFOLD_RETURN_IF_ERROR(Reply(tensor, reply));
+  return spec.name().empty() ? absl::OkStatus()
+                             : store_.Name(context_, spec.name(), tensor, spec.replace());
 }
 
 absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Begin(request.tensor()));
   const std::string& data = request.data();
   if (!request.has_data()) {
+    TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(tensor.layout.count()));
     TENFOLD_RETURN_IF_ERROR(tensor.device().Zero(tensor.first(), tensor.storage->bytes));
   } else if (std::ssize(data) == tensor.storage->bytes) {
     TENFOLD_RETURN_IF_ERROR(tensor.device().CopyIn(data.data(), std::ssize(data), tensor.first()));
@@ -122,22 +139,20 @@ absl::Status Call::Run(const v1::ViewRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor base, Find(request.handle()));
   TENFOLD_ASSIGN_OR_RETURN(Layout layout, LayoutOf(request, base.layout));
   TENFOLD_ASSIGN_OR_RETURN(const Tensor view, ViewOf(base, std::move(layout)));
-  Reply(view, reply);
-  return absl::OkStatus();
+  return Reply(view, reply);
 }
 
 absl::Status Call::Run(const v1::CopyRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Find(request.handle()));
   TENFOLD_ASSIGN_OR_RETURN(Device* const device, devices_.Find(request.device()));
+  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(tensor.layout.count()));
   TENFOLD_ASSIGN_OR_RETURN(const Tensor copy, Copy(context_, tensor, *device));
-  Reply(copy, reply);
-  return absl::OkStatus();
+  return Reply(copy, reply);
 }
 
 absl::Status Call::Run(const v1::GetRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, store_.Get(request.name()));
-  Reply(tensor, reply);
-  return absl::OkStatus();
+  return Reply(tensor, reply);
 }
 
 absl::Status Call::Run(const v1::ListRequest& /*request*/, v1::ListResponse* reply) {
@@ -149,13 +164,15 @@ absl::Status Call::Run(const v1::ListRequest& /*request*/, v1::ListResponse* rep
   return absl::OkStatus();
 }
 
-absl::Status Call::Run(const v1::ReleaseRequest& request, v1::ReleaseResponse* /*reply*/) {
+absl::Status Call::Run(const v1::ReleaseRequest& request, v1::ReleaseResponse* reply) {
+  reply->set_held(visit_.held());
+  reply->set_lease_seconds(absl::ToDoubleSeconds(resources_.lease));
   absl::Status status;
   for (const std::string& handle : request.handles()) {
     const absl::StatusOr<std::string> resolved = Resolve(handle);
-    status.Update(resolved.ok() ? store_.Release(*resolved) : resolved.status());
+    status.Update(resolved.ok() ? Release(*resolved) : resolved.status());
   }
-  return status;
+  return request.ignore_unknown() ? absl::OkStatus() : status;
 }
 
 absl::Status Call::Run(const v1::RemoveRequest& request, v1::RemoveResponse* /*reply*/) {
@@ -170,8 +187,11 @@ absl::Status Call::Run(const v1::ReduceRequest& request, v1::Results* reply) {
   for (const std::string& handle : request.out()) {
     TENFOLD_ASSIGN_OR_RETURN(call.out.emplace_back(), Find(handle));
   }
+  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(call.arguments.input.layout.count()));
   TENFOLD_ASSIGN_OR_RETURN(const Reduced reduced, Reduce(context_, call));
-  if (reduced.kept) reply->set_kept(Hold(reduced.kept));
+  if (reduced.kept) {
+    TENFOLD_ASSIGN_OR_RETURN(*reply->mutable_kept(), Keep(reduced.kept));
+  }
   if (call.out.empty()) return Reply(reduced.results, request.fetch(), reply);
   for (const NamedResult& result : reduced.results) Describe(result, reply);
   return absl::OkStatus();
@@ -195,6 +215,7 @@ absl::Status Call::Run(const v1::ReduceBackwardRequest& request, v1::Results* re
   for (const std::string& handle : request.gradients()) {
     TENFOLD_ASSIGN_OR_RETURN(gradients.emplace_back(), FindIfGiven("gradient", handle));
   }
+  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(forward->arguments.input.layout.count()));
   TENFOLD_ASSIGN_OR_RETURN(Tensor gradient, Backward(context_, *forward, state, gradients));
   return Reply({{"gradient", std::move(gradient)}}, request.fetch(), reply);
 }
@@ -219,15 +240,22 @@ absl::Status Call::Run(const v1::InferReduceRequest& request, v1::Results* reply
 
 absl::Status Call::Run(const v1::MergeRequest& request, v1::Results* reply) {
   std::vector<Tensor> states;
+  int64_t bytes = 0;
   for (const std::string& handle : request.states()) {
     TENFOLD_ASSIGN_OR_RETURN(states.emplace_back(), Find(handle));
+    bytes += states.back().layout.count();
   }
+  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(bytes));
   TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Merge(context_, states, request.finish()));
   return Reply(results, request.fetch(), reply);
 }
 
 absl::Status Call::Run(const v1::GetServerInfoRequest& /*request*/, v1::ServerInfo* reply) {
-  const Allocator::Usage usage = context_.allocator.usage();
+  Memory::Usage usage = context_.allocator.usage();
+  if (resources_.tenants.need_tokens()) {
+    const bool limited = tenant_.account.limit() != Account::kUnlimited;
+    usage = {tenant_.account.used(), 0, limited ? tenant_.account.limit() : usage.limit};
+  }
   reply->set_version(TENFOLD_VERSION);
   for (const auto& device : devices_.all()) {
     reply->add_devices(device->name());

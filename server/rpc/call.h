@@ -5,9 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "tenfold/kernels/runtime/context.h"
-#include "tenfold/server/engine/devices.h"
 #include "tenfold/server/engine/engine.h"
-#include "tenfold/server/store/store.h"
+#include "tenfold/server/rpc/resources.h"
 #include "tenfold/v1/tensor_service.pb.h"
 
 namespace tenfold::server {
@@ -16,14 +15,16 @@ namespace tenfold::server {
 // Unless the call is committed, the handles that it made go with it.
 class Call {
  public:
-  Call(Store& store, const Devices& devices, Context context)
-      : store_(store), devices_(devices), context_(std::move(context)) {}
+  Call(Resources& resources, Tenant& tenant, std::string session, uint64_t number,
+       std::function<bool()> cancelled);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
 
   const Context& context() const { return context_; }
   void Commit() { made_.clear(); }
+  void CountMessages(int64_t bytes) { messages_.push_back(Charge::Force(context_, bytes)); }
+  absl::Status Release(const std::string& handle) { return store_.Release(visit_, handle); }
 
   absl::Status Run(const v1::CreateRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::ViewRequest& request, v1::TensorInfo* reply);
@@ -47,6 +48,7 @@ class Call {
 
  private:
   static constexpr int64_t kInlineBytes = 2 << 20;
+  static constexpr int64_t kLargeElements = 1 << 20;
   static constexpr int kMaxBatchSteps = 4096;
 
   // The handle itself, or the one that a reference to an earlier step stands for.
@@ -54,14 +56,20 @@ class Call {
   absl::StatusOr<std::optional<Tensor>> FindIfGiven(const char* role,
                                                     const std::string& handle) const;
   absl::StatusOr<Arguments> Find(const v1::Inputs& inputs) const;
-  std::string Hold(Store::Object object);
-  void Reply(const Tensor& tensor, v1::TensorInfo* info);
+  // Waits for its turn if work on so many elements is large. A small call gets a null pass.
+  absl::StatusOr<Gate::Pass> Admit(int64_t elements) const;
+  absl::StatusOr<std::string> Keep(Store::Object object);
+  absl::Status Reply(const Tensor& tensor, v1::TensorInfo* info);
   absl::Status Reply(const ResultList& results, bool fetch, v1::Results* reply);
   absl::Status RunStep(const v1::Step& step, v1::Results* reply);
 
+  Resources& resources_;
+  Tenant& tenant_;
   Store& store_;
   const Devices& devices_;
   const Context context_;
+  const Store::Visit visit_;
+  std::vector<Charge> messages_;
   std::vector<std::string> made_;
   int64_t inline_bytes_left_ = kInlineBytes;
   const v1::BatchResponse* batch_ = nullptr;

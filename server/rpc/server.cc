@@ -1,59 +1,30 @@
 #include "tenfold/server/rpc/server.h"
 
-#include <arpa/inet.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <fstream>
 #include <limits>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
-#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "tenfold/core/status.h"
+#include "tenfold/server/rpc/access.h"
+#include "tenfold/server/rpc/log.h"
 #include "tenfold/server/rpc/service.h"
 
 namespace tenfold::server {
 namespace {
 
 constexpr std::string_view kUnix = "unix:";
-constexpr auto kShutdownGrace = std::chrono::seconds(5);
-
-// The HOST of a HOST:PORT on loopback. There is no authentication, so nothing else is safe.
-absl::StatusOr<std::string> LoopbackHost(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  uint32_t port = 0;
-  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
-      port > 65535) {
-    return Invalid(Quote(address), " is not HOST:PORT");
-  }
-  std::string host = address.substr(0, colon);
-  in_addr ip{};
-  if (host == "localhost" || host == "[::1]" ||
-      (inet_pton(AF_INET, host.c_str(), &ip) == 1 && ntohl(ip.s_addr) >> 24 == IN_LOOPBACKNET)) {
-    return host;
-  }
-  return Invalid(Quote(address), " is not on loopback; use 127.0.0.1:PORT");
-}
-
-// gRPC would silently take the path from a server that is still using it.
-absl::Status CheckSocketIsFree(const std::string& path) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.copy(address.sun_path, sizeof(address.sun_path) - 1) < path.size()) {
-    return Invalid("the socket path ", Quote(path), " is too long");
-  }
-  const int probe = socket(AF_UNIX, SOCK_STREAM, 0);
-  const bool taken = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
-  close(probe);
-  return taken ? absl::UnavailableError(absl::StrCat(Quote(path), " is in use")) : absl::OkStatus();
-}
+// Past these gRPC refuses calls of every kind, so the gates must refuse theirs well before.
+constexpr int kMostThreads = 512;
+constexpr size_t kMostGrpcBytes = 192 << 20;
 
 int64_t DefaultMemoryLimit() {
   int64_t available = std::numeric_limits<int64_t>::max();
@@ -61,31 +32,66 @@ int64_t DefaultMemoryLimit() {
   for (std::string word; meminfo >> word;) {
     if (int64_t kib = 0; word == "MemAvailable:" && meminfo >> kib) available = kib << 10;
   }
-  if (int64_t cgroup = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> cgroup) {
-    available = std::min(available, cgroup);
+  // In a container the process's own group is the root; under systemd any of its parents may limit.
+  std::string group;
+  for (std::ifstream groups("/proc/self/cgroup");
+       std::getline(groups, group) && !group.starts_with("0::");) {
+  }
+  group.erase(0, 3);
+  std::vector<std::string> files = {"/memory/memory.limit_in_bytes", "/memory.max"};
+  for (; group.size() > 1; group.resize(group.rfind('/'))) files.push_back(group + "/memory.max");
+  for (const std::string& file : files) {
+    if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup" + file) >> limit)
+      available = std::min(available, limit);
   }
   return available / 4 * 3;
+}
+
+void Configure(grpc::ServerBuilder& builder) {
+  // Otherwise a second server would silently share the port, and get half of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A client that is stopped in a debugger answers no pings, and must keep its connection.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, INT_MAX);
+  builder.AddChannelArgument("grpc.http2.ping_timeout_ms", INT_MAX);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().SetMaxThreads(kMostThreads).Resize(kMostGrpcBytes));
 }
 
 }  // namespace
 
 struct Server::Parts {
-  explicit Parts(const ServerOptions& options)
-      : resources(options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit(),
-                  options.threads > 0 ? options.threads : AvailableCores()) {}
+  Parts(const ServerOptions& options, const std::vector<Grant>& grants)
+      : grace(options.grace),
+        resources(options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit(),
+                  options.threads > 0 ? options.threads : AvailableCores(), grants, options.lease),
+        housekeeper(resources.tenants, options.lease, options.stall_timeout) {}
 
   void SetServing(bool serving) const {
-    grpc::HealthCheckServiceInterface* const service = health;
-    if (service == nullptr) return;
-    service->SetServingStatus("", serving);
-    service->SetServingStatus("tenfold.v1.TensorService", serving);
+    grpc::HealthCheckServiceInterface* const checks = health;
+    if (checks == nullptr) return;
+    checks->SetServingStatus("", serving);
+    checks->SetServingStatus("tenfold.v1.TensorService", serving);
   }
 
+  void OnGpuFailure() const {
+    if (health == nullptr) return;  // Start reports it.
+    for (const auto& device : resources.devices.all()) {
+      const absl::Status status = device->health();
+      if (!status.ok())
+        Log(spdlog::level::err, "GPU failed", {{"error", std::string(status.message())}});
+    }
+    SetServing(false);
+  }
+
+  const absl::Duration grace;
   // Null before and after `server`, when a GPU may also fail.
   std::atomic<grpc::HealthCheckServiceInterface*> health = nullptr;
   Resources resources;
-  std::unique_ptr<grpc::Service> service = MakeService(resources);
+  Housekeeper housekeeper;
+  std::unique_ptr<ServiceBase> service = MakeService(resources, housekeeper);
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<Holds> holds;
 };
 
 Server::Server() = default;
@@ -95,39 +101,44 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   if (options.listen.starts_with(kUnix)) {
     TENFOLD_RETURN_IF_ERROR(CheckSocketIsFree(options.listen.substr(kUnix.size())));
   } else {
-    TENFOLD_ASSIGN_OR_RETURN(host, LoopbackHost(options.listen));
+    TENFOLD_ASSIGN_OR_RETURN(host, AllowedHost(options.listen, options));
   }
-  std::unique_ptr<Server> server(new Server());
-  server->parts_ = std::make_unique<Parts>(options);
-  Parts& parts = *server->parts_;
-
+  TENFOLD_ASSIGN_OR_RETURN(const auto credentials, ReadCredentials(options));
+  TENFOLD_ASSIGN_OR_RETURN(const std::vector<Grant> grants, ReadGrants(options));
+  auto made = std::make_unique<Parts>(options, grants);
+  Parts& parts = *made;
   Resources& resources = parts.resources;
   TENFOLD_RETURN_IF_ERROR(resources.devices.OpenGpus({resources.allocator, resources.pool},
                                                      options.devices, options.gpu_driver,
-                                                     [&parts] { parts.SetServing(false); }));
+                                                     [&parts] { parts.OnGpuFailure(); }));
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  // Otherwise a second server would silently share the port, and get half of the calls.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  Configure(builder);
   int port = 0;
-  builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(options.listen, credentials, &port);
   builder.RegisterService(parts.service.get());
+  // Its thread does not poll the sockets, or it would take their events from the threads of calls.
+  auto queue = builder.AddCompletionQueue(/*is_frequently_polled=*/false);
   const mode_t mask = umask(S_IRWXG | S_IRWXO);  // Makes a Unix socket private.
   parts.server = builder.BuildAndStart();
   umask(mask);
   if (parts.server == nullptr) {
     return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", Quote(options.listen), "; is it in use?"));
+        absl::StrCat("cannot listen on ", Quote(options.listen), "; is it in use",
+                     options.tls_key.empty() ? "?" : ", or is --tls-key not that of --tls-cert?"));
   }
+  parts.holds = std::make_unique<Holds>(*parts.service, std::move(queue), resources.tenants);
   parts.health = parts.server->GetHealthCheckService();
   parts.SetServing(true);
+  std::unique_ptr<Server> server(new Server());
+  server->parts_ = std::move(made);
   server->address_ = host.empty() ? options.listen : absl::StrCat(host, ":", port);
 
   if (options.metrics_listen != "off") {
-    TENFOLD_ASSIGN_OR_RETURN(host, LoopbackHost(options.metrics_listen));
-    TENFOLD_ASSIGN_OR_RETURN(port, parts.resources.metrics.Expose(options.metrics_listen));
+    TENFOLD_ASSIGN_OR_RETURN(host, AllowedHost(options.metrics_listen, options));
+    TENFOLD_ASSIGN_OR_RETURN(port, resources.metrics.Expose(options.metrics_listen));
     server->metrics_address_ = absl::StrCat(host, ":", port);
   }
   return server;
@@ -143,7 +154,9 @@ std::string Server::DescribeDevices() const {
 }
 
 Server::~Server() {
-  if (parts_->server) parts_->server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  parts_->SetServing(false);
+  parts_->holds->EndAll();
+  parts_->server->Shutdown(absl::ToChronoTime(absl::Now() + parts_->grace));
   parts_->health = nullptr;
 }
 

@@ -8,13 +8,14 @@
 #include "tenfold/proto/wire/convert.h"
 #include "tenfold/server/engine/transfer.h"
 #include "tenfold/server/rpc/call.h"
-#include "tenfold/v1/tensor_service.grpc.pb.h"
+#include "tenfold/server/rpc/caller.h"
 
 namespace tenfold::server {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using grpc::ServerContext;
+using Watch = Housekeeper::Watch;
 
 // Asking gRPC takes a system call, so one thread asks every few milliseconds.
 class CancellationPoller {
@@ -40,7 +41,7 @@ class CancellationPoller {
   std::atomic<bool> cancelled_ = false;
 };
 
-absl::Status ReceiveTensor(Call& call, const ServerContext& context,
+absl::Status ReceiveTensor(Call& call, Watch& watch, const ServerContext& context,
                            grpc::ServerReader<v1::UploadRequest>& reader, v1::TensorInfo* reply) {
   v1::UploadRequest message;
   if (!reader.Read(&message) || !message.has_tensor()) {
@@ -61,6 +62,7 @@ absl::Status ReceiveTensor(Call& call, const ServerContext& context,
     TENFOLD_RETURN_IF_ERROR(
         tensor.device().CopyIn(data.data(), std::ssize(data), tensor.first() + received));
     received += std::ssize(data);
+    if (!data.empty()) watch.Progress();
   } while (reader.Read(&message));
   if (context.IsCancelled()) return absl::CancelledError("the upload was cancelled");
   if (received < expected) {
@@ -70,7 +72,7 @@ absl::Status ReceiveTensor(Call& call, const ServerContext& context,
   return call.Publish(spec, tensor, reply);
 }
 
-absl::Status SendTensor(const Call& call, const Tensor& tensor,
+absl::Status SendTensor(const Call& call, Watch& watch, const Tensor& tensor,
                         grpc::ServerWriter<v1::DownloadResponse>& writer) {
   ChunkReader reader(call.context(), tensor);
   v1::DownloadResponse message;
@@ -79,19 +81,24 @@ absl::Status SendTensor(const Call& call, const Tensor& tensor,
     TENFOLD_RETURN_IF_ERROR(reader.Next(wire::kChunkBytes, *message.mutable_data()));
     if (!writer.Write(message)) return absl::CancelledError("the download was cancelled");
     message.clear_type();
+    watch.Progress();
   } while (!reader.done());
   return absl::OkStatus();
 }
 
 // On the synchronous API: in gRPC 1.51 the callback API answers late after an idle second.
-class Service final : public v1::TensorService::Service {
+class Service final : public ServiceBase {
  public:
-  explicit Service(Resources& resources) : resources_(resources) {}
+  Service(Resources& resources, Housekeeper& housekeeper)
+      : resources_(resources), housekeeper_(housekeeper) {}
 
 #define TENFOLD_UNARY(Method, Request, Reply)                                               \
   grpc::Status Method(ServerContext* context, const v1::Request* request, v1::Reply* reply) \
       override {                                                                            \
-    return Serve(#Method, *context, [&](Call& call) { return call.Run(*request, reply); }); \
+    return Serve(#Method, *context, [&](Call& call) {                                       \
+      call.CountMessages(2 * static_cast<int64_t>(request->ByteSizeLong()));                \
+      return call.Run(*request, reply);                                                     \
+    });                                                                                     \
   }
   TENFOLD_UNARY(Create, CreateRequest, TensorInfo)
   TENFOLD_UNARY(View, ViewRequest, TensorInfo)
@@ -110,50 +117,70 @@ class Service final : public v1::TensorService::Service {
 
   grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
                       v1::TensorInfo* reply) override {
-    return Serve("Upload", *context,
-                 [&](Call& call) { return ReceiveTensor(call, *context, *reader, reply); });
+    return Serve("Upload", *context, [&](Call& call) {
+      return Transfer(call, *context, [&](Watch& watch) {
+        return ReceiveTensor(call, watch, *context, *reader, reply);
+      });
+    });
   }
 
   grpc::Status Download(ServerContext* context, const v1::DownloadRequest* request,
                         grpc::ServerWriter<v1::DownloadResponse>* writer) override {
     return Serve("Download", *context, [&](Call& call) {
       TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, call.Find(request->handle()));
-      return SendTensor(call, tensor, *writer);
+      const auto send = [&](Watch& watch) { return SendTensor(call, watch, tensor, *writer); };
+      return Transfer(call, *context, send, tensor.type().bytes() <= wire::kChunkBytes);
     });
   }
 
  private:
+  absl::Status Transfer(Call& call, ServerContext& context,
+                        absl::FunctionRef<absl::Status(Watch&)> move, bool is_small = false) {
+    Gate::Pass pass;
+    if (!is_small) {
+      TENFOLD_ASSIGN_OR_RETURN(pass, resources_.transfers.Enter(call.context()));
+      call.CountMessages(3 * wire::kChunkBytes);  // A chunk, its wire form and the next.
+    }
+    Watch watch(housekeeper_, context);
+    return move(watch);
+  }
+
   grpc::Status Serve(const char* method, const ServerContext& context,
                      absl::FunctionRef<absl::Status(Call&)> handler) {
     const Clock::time_point start = Clock::now();
-    ReleaseListed(context);
-    CancellationPoller poller(context, start);
-    Call call(resources_.store, resources_.devices,
-              {resources_.allocator, resources_.pool, [&poller] { return poller.Cancelled(); }});
-    const absl::Status status = handler(call);
-    if (status.ok() && !poller.Cancelled()) call.Commit();
+    const absl::Status status = [&]() -> absl::Status {
+      TENFOLD_ASSIGN_OR_RETURN(Caller caller, Identify(context, resources_.tenants));
+      CancellationPoller poller(context, start);
+      Call call(resources_, *caller.tenant, std::move(caller.session), caller.call,
+                [&poller] { return poller.Cancelled(); });
+      ReleaseListed(context, call);
+      TENFOLD_RETURN_IF_ERROR(handler(call));
+      if (!poller.Cancelled()) call.Commit();
+      return absl::OkStatus();
+    }();
     resources_.metrics.RecordCall(method, status.code(),
                                   std::chrono::duration<double>(Clock::now() - start).count());
     return wire::ToGrpc(status);
   }
 
-  void ReleaseListed(const ServerContext& context) {
+  static void ReleaseListed(const ServerContext& context, Call& call) {
     const auto [first, last] = context.client_metadata().equal_range(wire::kReleaseHeader);
     for (auto entry = first; entry != last; ++entry) {
       const absl::string_view list(entry->second.data(), entry->second.size());
       for (const absl::string_view handle : absl::StrSplit(list, ',')) {
-        resources_.store.Release(std::string(handle)).IgnoreError();
+        call.Release(std::string(handle)).IgnoreError();
       }
     }
   }
 
   Resources& resources_;
+  Housekeeper& housekeeper_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeService(Resources& resources) {
-  return std::make_unique<Service>(resources);
+std::unique_ptr<ServiceBase> MakeService(Resources& resources, Housekeeper& housekeeper) {
+  return std::make_unique<Service>(resources, housekeeper);
 }
 
 }  // namespace tenfold::server

@@ -2,28 +2,13 @@
 
 #include <memory>
 
-#include "grpcpp/impl/service_type.h"
-#include "tenfold/kernels/runtime/allocator.h"
-#include "tenfold/kernels/runtime/thread_pool.h"
-#include "tenfold/server/engine/devices.h"
-#include "tenfold/server/metrics/metrics.h"
-#include "tenfold/server/store/store.h"
+#include "tenfold/server/rpc/holds.h"
+#include "tenfold/server/rpc/housekeeper.h"
+#include "tenfold/server/rpc/resources.h"
 
 namespace tenfold::server {
 
-// What calls share, in an order that frees every tensor before its allocator.
-struct Resources {
-  Resources(int64_t memory_limit, int threads)
-      : allocator(memory_limit), pool(threads), metrics(allocator, store, TENFOLD_VERSION) {}
-
-  Allocator allocator;
-  ThreadPool pool;
-  Devices devices{allocator};
-  Store store;
-  Metrics metrics;
-};
-
-// tenfold.v1.TensorService. `resources` must outlive it.
-std::unique_ptr<grpc::Service> MakeService(Resources& resources);
+// tenfold.v1.TensorService, apart from Hold. Both arguments must outlive it.
+std::unique_ptr<ServiceBase> MakeService(Resources& resources, Housekeeper& housekeeper);
 
 }  // namespace tenfold::server

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold::server {
@@ -19,6 +21,23 @@ std::string RandomHex(size_t bytes) {
   return absl::BytesToHexString(raw);
 }
 
+// Generously: an entry in two tables, a session of its own, and a layout of the highest rank.
+constexpr int64_t kEntryBytes = 1536;
+constexpr size_t kMostCallsGivenUp = 256;
+
+int64_t BytesOf(const Store::Object& object) {
+  const auto* kept = std::get_if<std::shared_ptr<const KeptForward>>(&object);
+  if (kept == nullptr) return kEntryBytes;
+  int64_t bytes = 4 * kEntryBytes;
+  const Reduction& reduction = (*kept)->reduction;
+  const auto add = [&](const Op& op) {
+    bytes += sizeof(Op) + op.name.size() + op.interpolation.size() + op.q.size() * sizeof(double);
+  };
+  add(reduction.shared);
+  std::for_each(reduction.ops.begin(), reduction.ops.end(), add);
+  return bytes;
+}
+
 absl::Status NoSuchName(const std::string& name) {
   return absl::NotFoundError(absl::StrCat("no tensor is named ", Quote(name)));
 }
@@ -30,12 +49,48 @@ absl::Status Taken(const std::string& name) {
 
 }  // namespace
 
-Store::Store() : run_(RandomHex(kRunBytes) + "-") {}
+std::string Store::NewRun() { return RandomHex(kRunBytes) + "-"; }
 
-std::string Store::Add(Object object) {
+Store::Visit::Visit(Store& store, std::string session, uint64_t call, bool holds)
+    : store_(store), call_(call), holds_(holds) {
+  const std::lock_guard lock(store_.mutex_);
+  // No id from a client has a slash.
+  if (session.empty()) session = absl::StrCat("/", ++store_.nameless_sessions_);
+  session_ = &store_.sessions_[session];
+  if (session_->id.empty()) session_->id = std::move(session);
+  ++session_->visits;
+  session_->holds += holds_ ? 1 : 0;
+}
+
+Store::Visit::~Visit() {
+  const std::lock_guard lock(store_.mutex_);
+  --session_->visits;
+  session_->holds -= holds_ ? 1 : 0;
+  session_->last_seen = Clock::now();
+  store_.ForgetIfEmpty(*session_);
+}
+
+bool Store::Visit::held() const {
+  const std::lock_guard lock(store_.mutex_);
+  return session_->holds > 0;
+}
+
+void Store::ForgetIfEmpty(const Session& session) {
+  if (session.visits > 0 || session.closed || !session.handles.empty() || !session.given_up.empty())
+    return;
+  sessions_.erase(sessions_.find(session.id));
+}
+
+absl::StatusOr<std::string> Store::Add(const Context& context, const Visit& visit, Object object) {
+  TENFOLD_ASSIGN_OR_RETURN(Charge charge, Charge::Take(context, BytesOf(object)));
   std::string handle = run_ + RandomHex(kSecretBytes);
   const std::lock_guard lock(mutex_);
-  handles_[handle] = std::move(object);
+  Session& session = *visit.session_;
+  if (session.closed || session.given_up.contains(visit.call_)) {
+    return absl::CancelledError("the client has given this call up");
+  }
+  session.handles.emplace(visit.call_, handle);
+  handles_.emplace(handle, Entry{std::move(object), &session, visit.call_, std::move(charge)});
   return handle;
 }
 
@@ -46,7 +101,7 @@ absl::Status Store::Unknown(const std::string& handle) const {
   return absl::NotFoundError(absl::StrCat(
       "handle ", Quote(handle),
       !well_formed               ? " is unknown"
-      : handle.starts_with(run_) ? " has been released"
+      : handle.starts_with(run_) ? " has been released or has expired"
                                  : " is from another server, or this one has restarted"));
 }
 
@@ -55,7 +110,8 @@ absl::StatusOr<Kind> Store::Find(const std::string& handle, const char* wanted) 
   const std::lock_guard lock(mutex_);
   const auto found = handles_.find(handle);
   if (found == handles_.end()) return Unknown(handle);
-  if (const Kind* object = std::get_if<Kind>(&found->second)) return *object;
+  found->second.owner->last_seen = Clock::now();
+  if (const Kind* object = std::get_if<Kind>(&found->second.object)) return *object;
   return Invalid("handle ", Quote(handle), " is not ", wanted);
 }
 
@@ -69,11 +125,47 @@ absl::StatusOr<std::shared_ptr<const KeptForward>> Store::FindKept(
 }
 
 // Here and below, what is dropped outlives the lock: freeing a large tensor takes a while.
-absl::Status Store::Release(const std::string& handle) {
-  decltype(handles_)::node_type dropped;
+absl::Status Store::Release(const Visit& visit, const std::string& handle) {
+  std::vector<Entry> dropped;
   const std::lock_guard lock(mutex_);
-  dropped = handles_.extract(handle);
-  return dropped ? absl::OkStatus() : Unknown(handle);
+  Session& session = *visit.session_;
+  if (handle == "#all") {
+    session.closed = true;
+    Extract(session, 0, UINT64_MAX, dropped);
+  } else if (uint64_t call = 0;
+             handle.starts_with('#') && absl::SimpleAtoi(handle.substr(1), &call)) {
+    session.given_up.insert(call);
+    if (session.given_up.size() > kMostCallsGivenUp)
+      session.given_up.erase(session.given_up.begin());
+    Extract(session, call, call, dropped);
+  } else {
+    auto node = handles_.extract(handle);
+    if (!node) return Unknown(handle);
+    const Entry& entry = dropped.emplace_back(std::move(node.mapped()));
+    entry.owner->handles.erase({entry.call, handle});
+    ForgetIfEmpty(*entry.owner);
+  }
+  return absl::OkStatus();
+}
+
+void Store::Extract(Session& session, uint64_t first, uint64_t last, std::vector<Entry>& dropped) {
+  auto handle = session.handles.lower_bound({first, ""});
+  for (; handle != session.handles.end() && handle->first <= last;
+       handle = session.handles.erase(handle)) {
+    dropped.push_back(std::move(handles_.extract(handle->second).mapped()));
+  }
+}
+
+int64_t Store::Expire(Clock::time_point before) {
+  std::vector<Entry> dropped;
+  const std::lock_guard lock(mutex_);
+  for (auto entry = sessions_.begin(); entry != sessions_.end();) {
+    Session& session = entry->second;
+    const bool lapsed = session.visits == 0 && session.last_seen < before;
+    if (lapsed) Extract(session, 0, UINT64_MAX, dropped);
+    entry = lapsed ? sessions_.erase(entry) : std::next(entry);
+  }
+  return std::ssize(dropped);
 }
 
 absl::Status Store::CheckName(const std::string& name, bool replace) const {
@@ -85,11 +177,14 @@ absl::Status Store::CheckName(const std::string& name, bool replace) const {
   return !replace && names_.contains(name) ? Taken(name) : absl::OkStatus();
 }
 
-absl::Status Store::Name(const std::string& name, Tensor tensor, bool replace) {
+absl::Status Store::Name(const Context& context, const std::string& name, Tensor tensor,
+                         bool replace) {
   TENFOLD_RETURN_IF_ERROR(CheckName(name, /*replace=*/true));
+  TENFOLD_ASSIGN_OR_RETURN(Charge charge, Charge::Take(context, kEntryBytes + std::ssize(name)));
+  Named named{std::move(tensor), std::move(charge)};
   const std::lock_guard lock(mutex_);
   if (!replace && names_.contains(name)) return Taken(name);
-  std::swap(names_[name], tensor);
+  std::swap(names_[name], named);
   return absl::OkStatus();
 }
 
@@ -97,7 +192,7 @@ absl::StatusOr<Tensor> Store::Get(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   const auto found = names_.find(name);
   if (found == names_.end()) return NoSuchName(name);
-  return found->second;
+  return found->second.tensor;
 }
 
 absl::Status Store::Remove(const std::string& name) {
@@ -109,7 +204,9 @@ absl::Status Store::Remove(const std::string& name) {
 
 std::map<std::string, Tensor> Store::List() const {
   const std::lock_guard lock(mutex_);
-  return names_;
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [name, named] : names_) tensors.emplace_hint(tensors.end(), name, named.tensor);
+  return tensors;
 }
 
 int64_t Store::handle_count() const {

@@ -1,35 +1,71 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <variant>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "tenfold/server/store/charge.h"
 #include "tenfold/server/store/tensor.h"
 
 namespace tenfold::server {
 
-// The handles and names of one run of the server. Each holds its own reference. Thread-safe.
+// The handles and names of one tenant. Each holds its own reference. Thread-safe.
+//
+// A handle belongs to a *session*, which is one client. A session's lease runs only while it has
+// no call in progress, and its handles go when that has lasted too long.
 class Store {
+  struct Session;
+
  public:
   using Object = std::variant<Tensor, std::shared_ptr<const KeptForward>>;
+  using Clock = std::chrono::steady_clock;
 
   static constexpr size_t kMaxNameBytes = 1024;
 
-  Store();
+  // One call in progress.
+  class Visit {
+   public:
+    // Without a session's id, the call is a session of its own. `holds` marks a Hold stream.
+    Visit(Store& store, std::string session, uint64_t call, bool holds = false);
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit();
 
-  // Returns a new, unguessable handle.
-  std::string Add(Object object);
+    // Whether its session has a Hold stream.
+    bool held() const;
+
+   private:
+    friend Store;
+
+    Store& store_;
+    Session* session_;
+    const uint64_t call_;
+    const bool holds_;
+  };
+
+  // `run` starts every handle, and tells this run of the server from others.
+  explicit Store(std::string run) : run_(std::move(run)) {}
+  static std::string NewRun();
+
+  // Returns a new, unguessable handle. CANCELLED if the client has given the call up.
+  absl::StatusOr<std::string> Add(const Context& context, const Visit& visit, Object object);
   absl::StatusOr<Tensor> FindTensor(const std::string& handle) const;
   absl::StatusOr<std::shared_ptr<const KeptForward>> FindKept(const std::string& handle) const;
-  absl::Status Release(const std::string& handle);
+  // Takes a handle, "#N" for all that the session's call N has made or will make, or "#all".
+  absl::Status Release(const Visit& visit, const std::string& handle);
+
+  // Ends the sessions that have been away since before then. Returns the handles that this freed.
+  int64_t Expire(Clock::time_point before);
 
   // Whether Name would succeed now, so that an upload can fail before it starts.
   absl::Status CheckName(const std::string& name, bool replace) const;
-  absl::Status Name(const std::string& name, Tensor tensor, bool replace);
+  absl::Status Name(const Context& context, const std::string& name, Tensor tensor, bool replace);
   absl::StatusOr<Tensor> Get(const std::string& name) const;
   absl::Status Remove(const std::string& name);
   std::map<std::string, Tensor> List() const;
@@ -38,14 +74,41 @@ class Store {
   int64_t name_count() const;
 
  private:
+  struct Session {
+    std::string id;
+    int visits = 0;
+    int holds = 0;
+    bool closed = false;
+    Clock::time_point last_seen;
+    std::set<std::pair<uint64_t, std::string>> handles;  // With the call that made each.
+    std::set<uint64_t> given_up;  // The latest such calls, which may not even have begun.
+  };
+
+  struct Entry {
+    Object object;
+    Session* owner;
+    uint64_t call;
+    Charge charge;
+  };
+
+  struct Named {
+    Tensor tensor;
+    Charge charge;
+  };
+
   template <class Kind>
   absl::StatusOr<Kind> Find(const std::string& handle, const char* wanted) const;
   absl::Status Unknown(const std::string& handle) const;
+  // Moves the handles of calls `first` to `last` into `dropped`. These two need the lock.
+  void Extract(Session& session, uint64_t first, uint64_t last, std::vector<Entry>& dropped);
+  void ForgetIfEmpty(const Session& session);
 
-  const std::string run_;  // Starts every handle.
+  const std::string run_;
   mutable std::mutex mutex_;
-  absl::flat_hash_map<std::string, Object> handles_;
-  std::map<std::string, Tensor> names_;
+  uint64_t nameless_sessions_ = 0;
+  std::map<std::string, Session> sessions_;
+  absl::flat_hash_map<std::string, Entry> handles_;
+  std::map<std::string, Named> names_;
 };
 
 }  // namespace tenfold::server

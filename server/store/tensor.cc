@@ -6,11 +6,12 @@
 
 namespace tenfold::server {
 
-absl::StatusOr<Tensor> AllocateTensor(Device& device, const TensorType& type) {
+absl::StatusOr<Tensor> AllocateTensor(const Context& context, Device& device,
+                                      const TensorType& type) {
   auto storage = std::make_shared<Storage>();
   storage->device = &device;
   storage->bytes = type.bytes();
-  TENFOLD_ASSIGN_OR_RETURN(storage->buffer, device.memory().Allocate(storage->bytes));
+  TENFOLD_ASSIGN_OR_RETURN(storage->buffer, context.Allocate(device.memory(), storage->bytes));
   return Tensor{std::move(storage), type.dtype, Layout::RowMajor(type.shape)};
 }
 

@@ -34,7 +34,8 @@ struct Tensor {
 };
 
 // A row-major tensor whose bytes are yet to be written.
-absl::StatusOr<Tensor> AllocateTensor(Device& device, const TensorType& type);
+absl::StatusOr<Tensor> AllocateTensor(const Context& context, Device& device,
+                                      const TensorType& type);
 
 absl::StatusOr<Tensor> ViewOf(Tensor tensor, Layout layout);
 

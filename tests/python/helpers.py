@@ -1,4 +1,7 @@
 import contextlib
+import subprocess
+import sys
+import textwrap
 import time
 
 import pytest
@@ -17,3 +20,14 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def python(code, **options):
+    program = "import os, numpy as np, tenfold\n" + textwrap.dedent(code)
+    command = [sys.executable, "-c", program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as child:
+        try:
+            yield child
+        finally:
+            child.kill()

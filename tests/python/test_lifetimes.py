@@ -1,27 +1,13 @@
-import contextlib
 import gc
 import os
 import signal
 import subprocess
-import sys
-import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tenfold
-from helpers import eventually, refused
-
-
-@contextlib.contextmanager
-def python(code, **options):
-    program = "import os, numpy as np, tenfold\n" + textwrap.dedent(code)
-    command = [sys.executable, "-c", program]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as child:
-        try:
-            yield child
-        finally:
-            child.kill()
+from helpers import eventually, python, refused
 
 
 def test_dropped_tensors_are_freed_without_a_further_call(server):
@@ -110,7 +96,7 @@ def test_ctrl_c_cancels_the_call_and_spares_the_server(call):
             print(flush=True)
             {call}
         except KeyboardInterrupt:
-            while client.info().memory_used > used:  # Until the server lets go of the call.
+            while client.info().memory_used > used + 10_000:  # The call still runs.
                 time.sleep(0.01)
             print(one.sum().item())
     """

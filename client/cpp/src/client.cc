@@ -30,8 +30,8 @@ bool Fetches(const v1::Step& step) { return step.reduce().fetch() || step.merge(
 
 }  // namespace
 
-Client::Client(const std::string& address, absl::Duration connect_timeout)
-    : connection_(std::make_shared<internal::Connection>(address, connect_timeout)) {}
+Client::Client(const std::string& address, const ClientOptions& options)
+    : connection_(std::make_shared<internal::Connection>(address, options)) {}
 
 absl::StatusOr<Tensor> Client::Upload(const HostTensor& tensor, const UploadOptions& upload,
                                       const CallOptions& options) const {

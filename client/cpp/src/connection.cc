@@ -1,7 +1,10 @@
 #include "connection.h"
 
 #include <algorithm>
+#include <random>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "grpcpp/create_channel.h"
@@ -14,42 +17,71 @@ namespace {
 constexpr size_t kMostHandlesInHeader = 100;
 constexpr size_t kMostHandlesInMessage = 50'000;
 constexpr auto kReleaseDelay = std::chrono::milliseconds(50);
+constexpr auto kRetryDelay = std::chrono::milliseconds(500);
+constexpr double kLongestRenewal = 30;
 constexpr absl::Duration kCancelPoll = absl::Milliseconds(20);
 
-std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
+                                           const ClientOptions& options) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
-  // The server is on this machine: tensors must not go to whatever http_proxy names.
+  // Tensors must not go to whatever http_proxy names.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Connection::Call knows what may be repeated, and gRPC's retries would copy every request.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  const bool tls = options.tls || !options.root_certificates.empty();
+  return grpc::CreateCustomChannel(
+      address,
+      tls ? grpc::SslCredentials({options.root_certificates}) : grpc::InsecureChannelCredentials(),
+      arguments);
+}
+
+std::string NewSessionId() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
+
+// The server may have run such a call, and made handles that its reply would have brought.
+bool MayHaveRun(const absl::Status& status) {
+  return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status) ||
+         absl::IsUnavailable(status) || absl::IsUnknown(status) || absl::IsInternal(status);
 }
 
 }  // namespace
 
-Connection::Connection(std::string address, absl::Duration connect_timeout)
+Connection::Connection(std::string address, const ClientOptions& options)
     : address_(std::move(address)),
-      connect_timeout_(connect_timeout),
-      channel_(OpenChannel(address_)),
+      options_(options),
+      session_(NewSessionId()),
+      channel_(OpenChannel(address_, options)),
       stub_(v1::TensorService::NewStub(channel_)),
-      releaser_([this](const std::stop_token& stop) { ReleaseWhenIdle(stop); }) {}
+      tender_([this](const std::stop_token& stop) { Tend(stop); }) {}
 
 Connection::~Connection() {
-  releaser_.request_stop();
-  releaser_.join();
-  ReleaseDropped();
+  tender_.request_stop();
+  tender_.join();
+  if (dropped_.empty()) return;
+  dropped_ = {"#all"};
+  ReleaseDropped({}).IgnoreError();
+}
+
+uint64_t Connection::Identify(grpc::ClientContext& context) {
+  const uint64_t number = ++calls_;
+  context.AddMetadata(wire::kSessionHeader, absl::StrCat(session_, "/", number));
+  if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+  return number;
 }
 
 absl::Status Connection::AwaitConnection(const CallOptions& options, absl::Time deadline) const {
   if (channel_->GetState(/*try_to_connect=*/true) == GRPC_CHANNEL_READY) return absl::OkStatus();
-  const absl::Time give_up = absl::Now() + connect_timeout_;
+  const absl::Time give_up = absl::Now() + options_.connect_timeout;
   while (!channel_->WaitForConnected(
       absl::ToChronoTime(std::min(deadline, absl::Now() + kCancelPoll)))) {
     if (options.cancel.stop_requested()) return absl::CancelledError("the call was cancelled");
-    const std::string message = absl::StrCat("no server answers at ", Quote(address_));
+    const std::string message =
+        absl::StrCat("no server answers at ", Quote(address_), ", or it does not agree on TLS");
     if (absl::Now() >= deadline) return absl::DeadlineExceededError(message);
     if (absl::Now() >= give_up) return absl::UnavailableError(message);
   }
@@ -57,19 +89,29 @@ absl::Status Connection::AwaitConnection(const CallOptions& options, absl::Time 
 }
 
 absl::Status Connection::Call(const CallOptions& options, const bool& repeatable, Attempt attempt) {
+  // gRPC aborts on other bytes in metadata.
+  if (!std::all_of(options_.token.begin(), options_.token.end(), absl::ascii_isgraph)) {
+    return Invalid("a token is printable ASCII, without spaces or line ends");
+  }
   const absl::Time deadline = absl::Now() + options.timeout;
   for (bool first = true;; first = false) {
     TENFOLD_RETURN_IF_ERROR(AwaitConnection(options, deadline));
     grpc::ClientContext context;
     if (deadline != absl::InfiniteFuture()) context.set_deadline(absl::ToChronoTime(deadline));
+    const uint64_t number = Identify(context);
     std::vector<std::string> released = TakeDropped(kMostHandlesInHeader);
     if (!released.empty()) context.AddMetadata(wire::kReleaseHeader, absl::StrJoin(released, ","));
     const std::stop_callback on_cancel(options.cancel, [&] { context.TryCancel(); });
 
     absl::Status status = attempt(*stub_, context);
+    if (status.ok() && !answered_.exchange(true)) {
+      const std::lock_guard lock(mutex_);
+      wake_.notify_one();
+    }
     if (status.ok()) return status;
     // The call may never have arrived, and releasing twice does no harm.
     for (std::string& handle : released) Drop(std::move(handle));
+    if (MayHaveRun(status)) Drop(absl::StrCat("#", number));
     if (!first || !repeatable || !absl::IsUnavailable(status)) return status;
   }
 }
@@ -77,7 +119,7 @@ absl::Status Connection::Call(const CallOptions& options, const bool& repeatable
 void Connection::Drop(std::string handle) {
   const std::lock_guard lock(mutex_);
   dropped_.push_back(std::move(handle));
-  if (dropped_.size() == 1) dropped_some_.notify_one();
+  if (dropped_.size() == 1) wake_.notify_one();
 }
 
 std::vector<std::string> Connection::TakeDropped(size_t most) {
@@ -89,31 +131,50 @@ std::vector<std::string> Connection::TakeDropped(size_t most) {
   return taken;
 }
 
-void Connection::ReleaseDropped() {
-  for (auto handles = TakeDropped(kMostHandlesInMessage); !handles.empty();
-       handles = TakeDropped(kMostHandlesInMessage)) {
-    v1::ReleaseRequest request;
-    request.mutable_handles()->Assign(handles.begin(), handles.end());
-    v1::ReleaseResponse reply;
-    grpc::ClientContext context;
-    context.set_deadline(absl::ToChronoTime(absl::Now() + absl::Seconds(5)));
-    const absl::Status status = wire::FromGrpc(stub_->Release(&context, request, &reply));
-    if (status.ok() || absl::IsNotFound(status)) continue;
-    for (std::string& handle : handles) Drop(std::move(handle));
-    return;
-  }
+absl::StatusOr<v1::ReleaseResponse> Connection::ReleaseDropped(const std::stop_token& stop) {
+  std::vector<std::string> handles = TakeDropped(kMostHandlesInMessage);
+  v1::ReleaseRequest request;
+  request.mutable_handles()->Assign(handles.begin(), handles.end());
+  request.set_ignore_unknown(true);
+  v1::ReleaseResponse reply;
+  grpc::ClientContext context;
+  Identify(context);
+  context.set_deadline(absl::ToChronoTime(absl::Now() + absl::Seconds(5)));
+  const std::stop_callback on_stop(stop, [&] { context.TryCancel(); });
+  const absl::Status status = wire::FromGrpc(stub_->Release(&context, request, &reply));
+  if (status.ok()) return reply;
+  for (std::string& handle : handles) Drop(std::move(handle));
+  return status;
 }
 
-void Connection::ReleaseWhenIdle(const std::stop_token& stop) {
+// Nothing reads the Hold stream: a thread that did would also poll the socket for other calls, and
+// slow each of them. The reply to a Release says whether it is still open.
+void Connection::Tend(const std::stop_token& stop) {
+  struct Hold {
+    ~Hold() { context.TryCancel(); }
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::ClientReader<v1::HoldResponse>> stream;
+  };
+  std::unique_ptr<Hold> hold;
+  std::unique_lock lock(mutex_);
+  wake_.wait(lock, stop, [this] { return answered_ || !dropped_.empty(); });
   while (!stop.stop_requested()) {
-    std::unique_lock lock(mutex_);
-    dropped_some_.wait(lock, stop, [this] { return !dropped_.empty(); });
     lock.unlock();
+    const absl::StatusOr<v1::ReleaseResponse> reply = ReleaseDropped(stop);
+    if (reply.ok() && !reply->held()) {
+      hold = std::make_unique<Hold>();
+      Identify(hold->context);
+      hold->stream = stub_->Hold(&hold->context, {});
+    }
+    lock.lock();
+    if (reply.ok()) {
+      const std::chrono::duration<double> renewal(
+          std::min(reply->lease_seconds() / 4, kLongestRenewal));
+      if (!wake_.wait_for(lock, stop, renewal, [this] { return !dropped_.empty(); })) continue;
+    }
     // On a condition of its own, so that a busy client's further drops do not wake this thread.
-    std::mutex unshared;
-    std::unique_lock pause(unshared);
-    std::condition_variable_any().wait_for(pause, stop, kReleaseDelay, [] { return false; });
-    if (!stop.stop_requested()) ReleaseDropped();
+    std::condition_variable_any().wait_for(lock, stop, reply.ok() ? kReleaseDelay : kRetryDelay,
+                                           [] { return false; });
   }
 }
 

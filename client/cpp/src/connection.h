@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -8,19 +9,19 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "tenfold/client.h"
 #include "tenfold/proto/wire/convert.h"
-#include "tenfold/tensor.h"
 #include "tenfold/v1/tensor_service.grpc.pb.h"
 
 namespace tenfold::internal {
 
 using Stub = v1::TensorService::Stub;
 
-// The channel of a Client and its tensors: deadlines, cancellation, reconnection, and the handles
-// that wait to be released. Thread-safe.
+// The channel of a Client and its tensors: deadlines, cancellation, reconnection, its lease, and
+// the handles that wait to be released. Thread-safe.
 class Connection {
  public:
-  Connection(std::string address, absl::Duration connect_timeout);
+  Connection(std::string address, const ClientOptions& options);
   ~Connection();
 
   // Runs `attempt`, and once more if it loses the connection while `repeatable` is true.
@@ -46,18 +47,24 @@ class Connection {
  private:
   absl::Status AwaitConnection(const CallOptions& options, absl::Time deadline) const;
   std::vector<std::string> TakeDropped(size_t most);
-  void ReleaseDropped();
-  void ReleaseWhenIdle(const std::stop_token& stop);
+  // Returns the call's number.
+  uint64_t Identify(grpc::ClientContext& context);
+  absl::StatusOr<v1::ReleaseResponse> ReleaseDropped(const std::stop_token& stop);
+  // Releases what no call takes along, and keeps a Hold stream open.
+  void Tend(const std::stop_token& stop);
 
   const std::string address_;
-  const absl::Duration connect_timeout_;
+  const ClientOptions options_;
+  const std::string session_;
+  std::atomic<uint64_t> calls_ = 0;
   const std::shared_ptr<grpc::Channel> channel_;
   const std::unique_ptr<Stub> stub_;
 
   std::mutex mutex_;
-  std::condition_variable_any dropped_some_;
+  std::condition_variable_any wake_;
   std::vector<std::string> dropped_;
-  std::jthread releaser_;
+  std::atomic<bool> answered_ = false;  // Until a server has, there is nothing to hold.
+  std::jthread tender_;
 };
 
 // Owns one handle on the server.

@@ -80,7 +80,7 @@ class LongGroup {
 
   static Key* KeysOf(const Buffer& buffer) { return reinterpret_cast<Key*>(buffer.get()); }
   absl::StatusOr<Buffer> AllocateKeys(int64_t count) const {
-    return task_.context.allocator.Allocate(count * sizeof(Key));
+    return task_.context.Allocate(count * sizeof(Key));
   }
   const Pick& PickOf(int64_t choice) const { return task_.selection.picks[choice % task_.picks()]; }
   int64_t SliceOf(int64_t choice) const { return choice / task_.picks(); }

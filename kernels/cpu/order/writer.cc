@@ -75,7 +75,8 @@ void ChoiceWriter::AddGradient(const PerOperand& slice, int64_t position, double
   }
   std::byte* const gradient = task_.selection.gradient;
   const DType dtype = ComputedAs(inputs.input.dtype);
-  Store(LoadReal(gradient, dtype, index(kGradient)) + amount, gradient, dtype, index(kGradient));
+  StoreElement(LoadReal(gradient, dtype, index(kGradient)) + amount, gradient, dtype,
+               index(kGradient));
 }
 
 }  // namespace tenfold::cpu

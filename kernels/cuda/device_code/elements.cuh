@@ -18,7 +18,7 @@ inline __device__ __noinline__ double RealAt(const std::byte* first, DType dtype
 // False if the value does not fit.
 template <class Value>
 __device__ __noinline__ bool StoreAt(Value value, std::byte* first, DType dtype, int64_t index) {
-  return Store(value, first, dtype, index);
+  return StoreElement(value, first, dtype, index);
 }
 
 TENFOLD_OP bool IsPlain(const Sources& s) { return !s.abs && !s.rounds && s.minus.first == nullptr; }

@@ -18,6 +18,14 @@ class Connection;
 
 inline constexpr char kDefaultAddress[] = "127.0.0.1:50051";
 
+struct ClientOptions {
+  std::string token = {};
+  bool tls = false;
+  // Of the authorities to trust in place of the system's, in PEM form. It implies `tls`.
+  std::string root_certificates = {};
+  absl::Duration connect_timeout = absl::Seconds(2);
+};
+
 struct UploadOptions {
   std::string name = {};      // Keeps the tensor on the server until Remove.
   bool replace = false;       // Takes the name over, once the upload is complete.
@@ -53,7 +61,9 @@ class Client {
  public:
   // `address` is HOST:PORT or unix:PATH.
   explicit Client(const std::string& address = kDefaultAddress,
-                  absl::Duration connect_timeout = absl::Seconds(2));
+                  absl::Duration connect_timeout = ClientOptions().connect_timeout)
+      : Client(address, ClientOptions{.connect_timeout = connect_timeout}) {}
+  Client(const std::string& address, const ClientOptions& options);
 
   absl::StatusOr<Tensor> Upload(const HostTensor& tensor, const UploadOptions& upload = {},
                                 const CallOptions& options = {}) const;

@@ -1,5 +1,6 @@
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from types import TracebackType
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -184,28 +185,52 @@ class Client:
         ]
 
 
+def _credentials(tls: bool | str | os.PathLike[str] | None) -> grpc.ChannelCredentials | None:
+    if tls is None:
+        wanted = os.environ.get("TENFOLD_TLS", "").lower() not in ("", "0", "false", "no", "off")
+        tls = os.environ.get("TENFOLD_TLS_CA") or wanted
+    if isinstance(tls, bool):
+        return grpc.ssl_channel_credentials() if tls else None
+    try:
+        certificates = Path(tls).read_bytes()
+    except OSError as error:
+        raise invalid(f"cannot read {os.fspath(tls)!r}: {error.strerror}") from None
+    if b"CERTIFICATE-----" not in certificates:
+        raise invalid(f"{os.fspath(tls)!r} holds no certificate in PEM form")
+    return grpc.ssl_channel_credentials(certificates)
+
+
+def _start(connection: Connection, wait: float) -> Client:
+    try:
+        connection.start(wait)
+    except BaseException as error:
+        connection.close()
+        if not isinstance(error, Error) or error.code != grpc.StatusCode.DEADLINE_EXCEEDED:
+            raise
+        message = f"no server answers at {connection.address!r}, or it does not agree on TLS"
+        raise Error(grpc.StatusCode.UNAVAILABLE, message) from None
+    return Client(connection)
+
+
 def connect(
     address: str | None = None,
     token: str | None = None,
     *,
+    tls: bool | str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     connect_timeout: float = 2,
 ) -> Client:
     """Connects to HOST:PORT or unix:PATH; by default to $TENFOLD_SERVER, else 127.0.0.1:50051.
 
-    `timeout` is for each call that has none of its own. Both timeouts are in seconds.
+    `tls` is True to trust the system's authorities, or a PEM file of those to trust. It and `token`
+    default to $TENFOLD_TLS, $TENFOLD_TLS_CA and $TENFOLD_TOKEN. `timeout` is for each call that has
+    none of its own. Both timeouts are in seconds.
     """
     address = text("the address", address or os.environ.get("TENFOLD_SERVER") or DEFAULT_ADDRESS)
-    client = Client(Connection(address, token, timeout, None))
-    try:
-        request = pb.GetServerInfoRequest()
-        client._connection.call("GetServerInfo", request, connect_timeout, wait_for_ready=True)
-    except Error as error:
-        client.close()
-        if error.code != grpc.StatusCode.DEADLINE_EXCEEDED:
-            raise
-        raise Error(grpc.StatusCode.UNAVAILABLE, f"no server answers at {address!r}") from None
-    return client
+    token = (os.environ.get("TENFOLD_TOKEN", "") if token is None else token).strip()
+    if not all("!" <= character <= "~" for character in token):
+        raise invalid("a token is printable ASCII, without spaces")
+    return _start(Connection(address, timeout, token=token, tls=_credentials(tls)), connect_timeout)
 
 
 def local(
@@ -224,4 +249,4 @@ def local(
     settings = {"devices": devices, "threads": threads, "memory-limit": memory_limit}
     flags = [f"--{flag}={value}" for flag, value in settings.items() if value is not None]
     server = LocalServer(program, flags)
-    return Client(Connection(server.address, None, timeout, server))
+    return _start(Connection(server.address, timeout, server=server), wait=60)

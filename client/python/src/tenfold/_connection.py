@@ -2,12 +2,14 @@
 
 import atexit
 import contextlib
+import itertools
 import os
 import queue
+import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import grpc
@@ -15,6 +17,7 @@ import grpc
 from . import _proto as pb
 from ._arguments import real
 from ._errors import Error, not_ready
+from ._interrupts import InterruptGuard
 from ._local import LocalServer
 
 # Metadata holds 8 KB, and a message 4 MiB.
@@ -22,6 +25,8 @@ _MOST_HANDLES_IN_HEADER = 100
 _MOST_HANDLES_IN_MESSAGE = 50_000
 _RELEASE_DELAY = 0.05
 _RELEASE_TIMEOUT = 5.0
+_RETRY_DELAY = 0.5
+_LONGEST_RENEWAL = 30.0
 _LONGEST_TIMEOUT = 1e8  # gRPC takes much longer ones for past.
 
 _CHANNEL_OPTIONS = [
@@ -33,7 +38,13 @@ _CHANNEL_OPTIONS = [
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),
+    # Else a thread would wait on the Hold stream, and poll the socket for other calls too.
+    ("SingleThreadedUnaryStream", 1),
 ]
+_UNSURE = {
+    grpc.StatusCode[name]
+    for name in ("CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE", "UNKNOWN", "INTERNAL")
+}
 _SERVICE = pb.DESCRIPTOR.services_by_name["TensorService"]
 
 
@@ -44,85 +55,119 @@ def _open_method(channel: grpc.Channel, method: Any) -> Any:
         return channel.stream_unary(path, None, parse)
     serialize = getattr(pb, method.input_type.name).SerializeToString
     if method.server_streaming:
-        return channel.unary_stream(path, serialize, parse)
+        return channel.unary_stream(path, serialize, None)
     return channel.unary_unary(path, serialize, parse)
 
 
 class Connection:
-    """Thread-safe. A thread of its own releases the dropped handles that no call takes along."""
+    """Thread-safe. A thread of its own keeps the session's lease, and releases the dropped handles
+    that no call takes along."""
 
     def __init__(
-        self, address: str, token: str | None, timeout: float | None, server: LocalServer | None
+        self,
+        address: str,
+        timeout: float | None,
+        *,
+        token: str | None = None,
+        tls: grpc.ChannelCredentials | None = None,
+        server: LocalServer | None = None,
     ) -> None:
         self.address = address
         self._timeout = timeout
         self._server = server
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._authorization = (("authorization", f"Bearer {token}"),) if token else ()
+        self._session = secrets.token_hex(16)
+        self._numbers = itertools.count(1)
+        self._channel = (
+            grpc.secure_channel(address, tls, _CHANNEL_OPTIONS)
+            if tls
+            else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        )
         self._methods = {m.name: _open_method(self._channel, m) for m in _SERVICE.methods}
+        self._hold: Any = None
+        self._renewal = _LONGEST_RENEWAL
         self._unusable = ""
         self._closing = threading.Lock()
         # Finalizers run anywhere, also under a lock that they would want, so these need none.
-        self._live: set[str] = set()
         self._dropped: deque[str] = deque()
         self._release_is_due = False
         self._orders: queue.SimpleQueue[str] = queue.SimpleQueue()
         _open.add(self)
-        threading.Thread(target=self._follow_orders, name="tenfold-release", daemon=True).start()
+
+    def start(self, wait: float | None) -> None:
+        self.release_dropped(wait, wait_for_ready=True)
+        threading.Thread(target=self._tend, name="tenfold", daemon=True).start()
 
     def call(self, method: str, request: object, timeout: float | None, **options: bool) -> Any:
         """Runs a call with one reply. gRPC cancels it when a signal handler raises."""
-        arguments, released = self._prepare(timeout)
+        arguments, undo = self._prepare(timeout)
         try:
-            return self._methods[method](request, **arguments, **options)
+            with InterruptGuard():
+                return self._methods[method](request, **arguments, **options)
         except BaseException as error:
-            raise self._failure(error, released) from None
+            # A Release makes no handles, and a server that stays away must not pile up their marks.
+            raise self._failure(error, undo, makes_handles=method != "Release") from None
 
     def send(self, method: str, messages: Iterator[bytes], timeout: float | None) -> Any:
         """Runs a call that streams its request, which gRPC would go on sending after Ctrl-C."""
-        arguments, released = self._prepare(timeout)
+        arguments, undo = self._prepare(timeout)
+        done: queue.SimpleQueue[object] = queue.SimpleQueue()
         try:
-            future = self._methods[method].future(messages, **arguments)
-            try:
-                return future.result()
-            finally:
-                future.cancel()
+            with contextlib.ExitStack() as stack:
+                with InterruptGuard():
+                    future = self._methods[method].future(messages, **arguments)
+                    stack.callback(future.cancel)
+                    future.add_done_callback(done.put)
+                done.get()
+                with InterruptGuard():
+                    return future.result()
         except BaseException as error:
-            raise self._failure(error, released) from None
+            raise self._failure(error, undo) from None
 
-    def stream(
-        self, method: str, request: object, timeout: float | None
-    ) -> Generator[Any, None, None]:
-        """Yields the replies of a call. Closing the generator cancels the call."""
-        arguments, released = self._prepare(timeout)
+    def receive(
+        self, method: str, request: object, timeout: float | None, take: Callable[[bytes], None]
+    ) -> None:
+        """Runs a call that streams its replies, unparsed, to `take`."""
+        arguments, undo = self._prepare(timeout)
         try:
-            replies = self._methods[method](request, **arguments)
-            try:
-                yield from replies
-            finally:
-                replies.cancel()
+            with InterruptGuard() as guard:
+                replies = self._methods[method](request, **arguments)
+                try:
+                    for reply in replies:
+                        guard.check()
+                        take(reply)
+                finally:
+                    replies.cancel()
+                    del replies  # Its finalizer locks too.
         except BaseException as error:
-            raise self._failure(error, released) from None
+            raise self._failure(error, undo) from None
 
     def check_usable(self) -> None:
         if self._unusable:
             raise not_ready(self._unusable)
 
-    def own(self, handle: str) -> None:
-        self._live.add(handle)
-
     def drop(self, handle: str) -> None:
         if self._unusable:
             return
-        self._live.discard(handle)
         self._dropped.append(handle)
         if not self._release_is_due:
             self._release_is_due = True
             self._orders.put("release")
 
-    def release_dropped(self) -> None:
-        self.check_usable()
-        self._release(self._take_dropped(len(self._dropped)))
+    def release_dropped(self, timeout: float | None = _RELEASE_TIMEOUT, **options: bool) -> None:
+        """The reply also says whether the Hold stream, which nothing reads, is still open."""
+        handles = self._take_dropped(_MOST_HANDLES_IN_MESSAGE)
+        request = pb.ReleaseRequest(handles=handles, ignore_unknown=True)
+        try:
+            reply = self.call("Release", request, timeout, **options)
+        except BaseException:
+            self._dropped.extend(handles)
+            raise
+        self._renewal = min(reply.lease_seconds / 4, _LONGEST_RENEWAL)
+        if not reply.held:
+            with self._closing:
+                self.check_usable()
+                self._hold = self._methods["Hold"](pb.HoldRequest(), metadata=self._identity()[0])
 
     def close(self) -> None:
         if self not in _open:
@@ -132,8 +177,12 @@ class Connection:
                 return
             self._unusable = "the client is closed"
             self._orders.put("close")
-            if self._server is None:
-                self._release([*self._live.copy(), *self._take_dropped(len(self._dropped))])
+            if self._server is None and self._hold is not None:
+                with contextlib.suppress(grpc.RpcError):  # Then the lease runs out.
+                    request = pb.ReleaseRequest(handles=["#all"])
+                    self._methods["Release"](request, _RELEASE_TIMEOUT, self._identity()[0])
+            if self._hold is not None:
+                self._hold.cancel()
             self._channel.close()
             if self._server is not None:
                 self._server.stop()
@@ -152,19 +201,28 @@ class Connection:
         if self._server is not None:
             self._server.disown()
 
+    def _identity(self) -> tuple[tuple[tuple[str, str], ...], int]:
+        number = next(self._numbers)
+        return (*self._authorization, ("tenfold-session", f"{self._session}/{number}")), number
+
     def _prepare(self, timeout: float | None) -> tuple[dict[str, Any], list[str]]:
+        """A call's arguments, and what to release if it fails: the handles that it takes along,
+        and last those that it makes."""
         self.check_usable()
-        metadata: tuple[tuple[str, str], ...] = self._metadata
+        timeout = self._timeout if timeout is None else real("timeout", timeout)
+        timeout = None if timeout is None or timeout > _LONGEST_TIMEOUT else timeout
+        metadata, number = self._identity()
         released = self._take_dropped(_MOST_HANDLES_IN_HEADER)
         if released:
             metadata += (("tenfold-release", ",".join(released)),)
-        timeout = self._timeout if timeout is None else real("timeout", timeout)
-        timeout = None if timeout is None or timeout > _LONGEST_TIMEOUT else timeout
-        return {"metadata": metadata, "timeout": timeout}, released
+        return {"metadata": metadata, "timeout": timeout}, [*released, f"#{number}"]
 
-    def _failure(self, error: BaseException, released: list[str]) -> BaseException:
-        # The call may never have arrived, and releasing twice does no harm.
-        for handle in released:
+    def _failure(
+        self, error: BaseException, undo: list[str], makes_handles: bool = True
+    ) -> BaseException:
+        # The call may never have arrived, and releasing twice does no harm. Or it may have run.
+        may_have_run = not isinstance(error, grpc.RpcError) or error.code() in _UNSURE
+        for handle in undo if may_have_run and makes_handles else undo[:-1]:
             self.drop(handle)
         if self._unusable and isinstance(error, grpc.RpcError | ValueError):
             return not_ready(self._unusable)
@@ -184,26 +242,17 @@ class Connection:
             pass  # Another thread took the last one.
         return taken
 
-    def _release(self, handles: list[str]) -> None:
-        for part in _parts(handles, _MOST_HANDLES_IN_MESSAGE):
-            try:
-                request = pb.ReleaseRequest(handles=part)
-                self._methods["Release"](request, _RELEASE_TIMEOUT, self._metadata)
-            except grpc.RpcError as error:
-                if error.code() != grpc.StatusCode.NOT_FOUND:
-                    self._dropped.extend(part)  # For the next call to take along.
-
-    def _follow_orders(self) -> None:
-        while self._orders.get() == "release":
+    def _tend(self) -> None:
+        while True:
+            with contextlib.suppress(queue.Empty):
+                if self._orders.get(timeout=0 if self._dropped else self._renewal) == "close":
+                    return self.close()
             time.sleep(_RELEASE_DELAY)
             self._release_is_due = False
-            with self._closing, contextlib.suppress(Error):
+            try:
                 self.release_dropped()
-        self.close()
-
-
-def _parts(items: list[str], size: int) -> Iterator[list[str]]:
-    return (items[first : first + size] for first in range(0, len(items), size))
+            except Error:
+                time.sleep(_RETRY_DELAY)
 
 
 class Handle:
@@ -214,7 +263,6 @@ class Handle:
     def __init__(self, connection: Connection, text: str) -> None:
         self.connection = connection
         self.text = text
-        connection.own(text)
 
     def __del__(self) -> None:
         self.connection.drop(self.text)

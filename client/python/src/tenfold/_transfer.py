@@ -1,9 +1,10 @@
 """Uploads and downloads, a chunk at a time."""
 
-import contextlib
 import sys
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
+
+import numpy as np
 
 from . import _arrays
 from . import _proto as pb
@@ -26,11 +27,13 @@ def _reporter(progress: Progress) -> Callable[[int, int], object]:
     return _print_progress if progress else lambda done, total: None
 
 
-def _data_message(chunk: memoryview) -> bytes:
-    """An UploadRequest of only data, with one copy where protobuf would make three."""
-    size = len(chunk)
-    # Field 2, and its length as a varint of three bytes, which holds up to 2 MiB.
-    return bytes((0x12, size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14)) + chunk
+def _data_prefix(size: int) -> bytes:
+    """What stands before the data in a message that has nothing else: field 2, and its length as a
+    varint of three bytes. Going round protobuf saves two copies of each chunk."""
+    return bytes((0x12, size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14))
+
+
+_FULL_CHUNK_PREFIX = _data_prefix(_arrays.CHUNK_BYTES)
 
 
 def create_request(spec: "pb.NewTensor", array: Array) -> "pb.CreateRequest":
@@ -59,7 +62,7 @@ def upload(
             done = 0
             for chunk in _arrays.chunks(array):
                 report(done, array.nbytes)
-                yield _data_message(chunk)
+                yield _data_prefix(len(chunk)) + chunk
                 done += len(chunk)
         except BaseException as failure:
             failures.append(failure)
@@ -80,14 +83,19 @@ def download(
     connection: Connection, handle: str, progress: Progress, timeout: float | None
 ) -> Array:
     report = _reporter(progress)
-    replies = connection.stream("Download", pb.DownloadRequest(handle=handle), timeout)
-    done = 0
-    with contextlib.closing(replies):
-        for reply in replies:
+    array, space, done = np.empty(0), memoryview(b""), 0
+
+    def take(message: bytes) -> None:
+        nonlocal array, space, done
+        data = memoryview(message)[len(_FULL_CHUNK_PREFIX) :]
+        if not message.startswith(_FULL_CHUNK_PREFIX) or len(data) != _arrays.CHUNK_BYTES:
+            reply = pb.DownloadResponse.FromString(message)
             if reply.HasField("type"):
                 array, space = _arrays.empty(reply.type)
-            data = reply.data
-            space[done : done + len(data)] = data
-            done += len(data)
-            report(done, len(space))
+            data = memoryview(reply.data)
+        space[done : done + len(data)] = data
+        done += len(data)
+        report(done, len(space))
+
+    connection.receive("Download", pb.DownloadRequest(handle=handle), timeout, take)
     return array
