@@ -28,7 +28,8 @@ constexpr Key Mirrored(Key bits) {
 template <class Float>
 constexpr KeyFor<Float> KeyOfFloat(Float x) {
   using Key = KeyFor<Float>;
-  return x != x ? kNanKey<Key> : Mirrored(std::bit_cast<Key>(x + 0));  // -0 + 0 is +0.
+  const bool is_nan = x != x;  // NOLINT(misc-redundant-expression)
+  return is_nan ? kNanKey<Key> : Mirrored(std::bit_cast<Key>(x + 0));  // -0 + 0 is +0.
 }
 
 // Its own inverse.

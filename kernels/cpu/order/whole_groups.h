@@ -21,7 +21,8 @@ absl::Status ChooseInWholeGroups(const OrderTask& task) {
       return absl::OkStatus();
     });
   };
-  return task.kind == KeyKind::kFloat32 ? run(int32_t()) : run(int64_t());
+  if (task.kind == KeyKind::kFloat32) return run(int32_t());
+  return run(int64_t());
 }
 
 inline order::Choice* TakeChoices(const OrderTask& task, Scratch& scratch) {

@@ -114,7 +114,7 @@ class Tensor(Remote["Tensor", Array]):
         """Frees this tensor now. Its name and its views stay valid."""
         self._origin = None
         self._handle.connection.drop(self.handle)
-        self._handle.connection.release_dropped()
+        self._handle.connection.release_dropped(timeout=None)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Makes this tensor's reductions remember what their `backward` needs."""
