@@ -16,7 +16,7 @@ import grpc
 
 from . import _proto as pb
 from ._arguments import real
-from ._errors import Error, not_ready
+from ._errors import Error, cut_short, not_ready
 from ._interrupts import InterruptGuard
 from ._local import LocalServer
 
@@ -57,6 +57,12 @@ def _open_method(channel: grpc.Channel, method: Any) -> Any:
     if method.server_streaming:
         return channel.unary_stream(path, serialize, None)
     return channel.unary_unary(path, serialize, parse)
+
+
+def _arrived(reply: object) -> object:
+    if reply is None:
+        raise cut_short()
+    return reply
 
 
 class Connection:
@@ -103,7 +109,7 @@ class Connection:
         arguments, undo = self._prepare(timeout)
         try:
             with InterruptGuard():
-                return self._methods[method](request, **arguments, **options)
+                return _arrived(self._methods[method](request, **arguments, **options))
         except BaseException as error:
             # A Release makes no handles, and a server that stays away must not pile up their marks.
             raise self._failure(error, undo, makes_handles=method != "Release") from None
@@ -120,7 +126,7 @@ class Connection:
                     future.add_done_callback(done.put)
                 done.get()
                 with InterruptGuard():
-                    return future.result()
+                    return _arrived(future.result())
         except BaseException as error:
             raise self._failure(error, undo) from None
 

@@ -22,3 +22,8 @@ def invalid(message: str) -> Error:
 
 def not_ready(message: str) -> Error:
     return Error(grpc.StatusCode.FAILED_PRECONDITION, message)
+
+
+def cut_short() -> Error:
+    """gRPC can report success for a call whose deadline passed before all its replies came."""
+    return Error(grpc.StatusCode.DEADLINE_EXCEEDED, "the call ended before its reply was whole")

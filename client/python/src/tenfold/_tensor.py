@@ -33,7 +33,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["Tensor", objec
             raise invalid("only single numbers compare; for more, compare their .numpy()")
         # NumPy rounds a Python number to the array's dtype first, as PyTorch does.
         value = other if isinstance(other, numbers.Real) else _arrays.as_array(other)
-        return bool(compare(self.numpy(), value).item())
+        return bool(compare(self.numpy().reshape(1), value).item())
 
     return method
 

@@ -4,13 +4,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-import numpy as np
-
 from . import _arrays
 from . import _proto as pb
 from ._arrays import Array
 from ._connection import Connection
-from ._errors import Error
+from ._errors import Error, cut_short
 
 # Takes the bytes done and the bytes in all. True prints them on standard error.
 Progress: TypeAlias = Callable[[int, int], object] | bool
@@ -83,7 +81,8 @@ def download(
     connection: Connection, handle: str, progress: Progress, timeout: float | None
 ) -> Array:
     report = _reporter(progress)
-    array, space, done = np.empty(0), memoryview(b""), 0
+    array: Array | None = None
+    space, done = memoryview(b""), 0
 
     def take(message: bytes) -> None:
         nonlocal array, space, done
@@ -98,4 +97,6 @@ def download(
         report(done, len(space))
 
     connection.receive("Download", pb.DownloadRequest(handle=handle), timeout, take)
+    if array is None or done < len(space):
+        raise cut_short()
     return array
