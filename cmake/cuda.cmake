@@ -1,6 +1,5 @@
 # Turns the CUDA back end on wherever nvcc is found.
 find_program(CMAKE_CUDA_COMPILER nvcc PATHS /usr/local/cuda/bin)
-include(CMakeDependentOption)
 cmake_dependent_option(TENFOLD_CUDA "Build the CUDA back end" ON CMAKE_CUDA_COMPILER OFF)
 if(NOT TENFOLD_CUDA)
   return()

@@ -59,7 +59,7 @@ int ServePrivately(ServerOptions options) {
   }
   options.listen = "unix:" + folder + "/socket";
   options.metrics_listen = "off";
-  options.tokens_file = options.tls_cert = options.tls_key = "";
+  options.socket = options.tokens_file = options.tls_cert = options.tls_key = "";
   const std::unique_ptr<Server> server = StartOrComplain(options);
   if (server != nullptr) {
     std::puts(server->address().c_str());
@@ -98,6 +98,7 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
     options.memory_limit = *bytes;
   };
   add("--listen", options.listen, "HOST:PORT, or unix:PATH");
+  add("--socket", options.socket, "The path of a Unix socket to listen on too, without TLS");
   add("--metrics-listen", options.metrics_listen, "HOST:PORT, or off");
   add("--devices", options.devices, "auto for every GPU, or a list such as cpu,cuda:1");
   named(app.add_option("--threads", options.threads, "Threads per call; by default one per core"))

@@ -143,8 +143,14 @@ absl::Status Remove(const Arguments& arguments) {
 
 absl::Status Health(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info,
-                           workspace.client().Info({.timeout = absl::Seconds(5)}));
+  const CallOptions options{.timeout = absl::Seconds(5)};
+  const absl::StatusOr<ServerInfo> answer = workspace.client().Info(options);
+  if (absl::IsUnauthenticated(answer.status()) && arguments.token.empty()) {
+    TENFOLD_RETURN_IF_ERROR(workspace.client().CheckHealth(options));
+    absl::PrintF("serving; a token would tell more\n");
+    return absl::OkStatus();
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info, answer);
   for (const GpuInfo& gpu : info.gpus) {
     if (!gpu.failure.empty()) return absl::InternalError(gpu.failure);
   }

@@ -233,7 +233,6 @@ absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& ar
 
 absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,
                                  bool finish) {
-  if (states.empty()) return Invalid("there are no states to merge");
   StorageLock lock;
   for (const Tensor& state : states) lock.Read(state);
   lock.Acquire();

@@ -37,7 +37,7 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call);
 // The arguments need no storage.
 absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments);
 
-// Gives one state, or with `finish` the results, on the first state's device.
+// Gives one state, or with `finish` the results, on the first state's device. There is one.
 absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,
                                  bool finish);
 

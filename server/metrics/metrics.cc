@@ -5,98 +5,146 @@
 
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
-#include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
 #include "tenfold/core/status.h"
+#include "tenfold/server/metrics/readings.h"
 
 namespace tenfold::server {
+namespace {
 
-struct Metrics::State : prometheus::Collectable {
-  struct CallSeries {
-    prometheus::Counter* count;
-    prometheus::Histogram* seconds;
-  };
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Histogram;
+using prometheus::Labels;
 
-  State(const Allocator& allocator, const Tenants& tenants)
-      : allocator(allocator), tenants(tenants) {}
+// No tenant's name has parentheses.
+std::string NameOf(const Tenant* tenant) { return tenant != nullptr ? tenant->name : "(unknown)"; }
 
-  prometheus::Gauge& AddGauge(const char* name, const char* help,
-                              const prometheus::Labels& labels = {}) {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry).Add(labels);
-  }
-
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    const Allocator::Usage usage = allocator.usage();
-    used.Set(static_cast<double>(usage.used));
-    pooled.Set(static_cast<double>(usage.pooled));
-    limit.Set(static_cast<double>(usage.limit));
-    int64_t handle_count = 0;
-    int64_t name_count = 0;
-    for (const Tenant& tenant : tenants.all()) {
-      handle_count += tenant.store.handle_count();
-      name_count += tenant.store.name_count();
-    }
-    handles.Set(static_cast<double>(handle_count));
-    names.Set(static_cast<double>(name_count));
-    return registry.Collect();
-  }
-
-  const Allocator& allocator;
-  const Tenants& tenants;
-  prometheus::Registry registry;
-  prometheus::Gauge& used =
-      AddGauge("tenfold_memory_used_bytes", "Tensors, states, scratch, handles and messages.");
-  prometheus::Gauge& pooled = AddGauge("tenfold_memory_pooled_bytes", "Freed, and kept for reuse.");
-  prometheus::Gauge& limit = AddGauge("tenfold_memory_limit_bytes", "The budget for both.");
-  prometheus::Gauge& handles = AddGauge("tenfold_handles", "Handles that are not yet released.");
-  prometheus::Gauge& names = AddGauge("tenfold_named_tensors", "Tensors kept by name.");
-  prometheus::Family<prometheus::Counter>& calls = prometheus::BuildCounter()
-                                                       .Name("tenfold_calls_total")
-                                                       .Help("Finished calls.")
-                                                       .Register(registry);
-  prometheus::Family<prometheus::Histogram>& durations =
-      prometheus::BuildHistogram()
-          .Name("tenfold_call_duration_seconds")
-          .Help("Time spent in a call's handler.")
-          .Register(registry);
-
-  // Looking a series up by its labels would take longer than a small reduction.
-  std::mutex mutex;
-  std::map<std::pair<const char*, absl::StatusCode>, CallSeries> series;
-  std::unique_ptr<prometheus::Exposer> exposer;
-};
-
-Metrics::Metrics(const Allocator& allocator, const Tenants& tenants, const std::string& version)
-    : state_(std::make_shared<State>(allocator, tenants)) {
-  state_->AddGauge("tenfold_build_info", "Always 1.", {{"version", version}}).Set(1);
+Labels With(Labels labels, const WorkLabels& work) {
+  labels["op"] = work.op;
+  labels["device"] = work.device != nullptr ? work.device->name() : "";
+  return labels;
 }
 
-// A scrape in progress shares the state, and must not be the one to stop its own thread.
-Metrics::~Metrics() { state_->exposer.reset(); }
+Histogram* AddTimes(Family<Histogram>& family, const Labels& labels) {
+  return &family.Add(labels, Histogram::BucketBoundaries{1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01,
+                                                         0.03, 0.1, 0.3, 1, 3, 10, 30});
+}
 
-absl::StatusOr<int> Metrics::Expose(const std::string& address) {
+}  // namespace
+
+struct Metrics::State {
+  struct CallSeries {
+    Counter* count;
+    Histogram* seconds;
+  };
+  struct KernelSeries {
+    Counter* bytes;
+    Histogram *queue_seconds, *kernel_seconds;
+  };
+  struct TenantSeries {
+    Counter *received, *sent, *refused_memory, *refused_queue;
+  };
+
+  Family<Counter>& Counters(const char* name, const char* help) const {
+    return prometheus::BuildCounter().Name(name).Help(help).Register(*registry);
+  }
+  Family<Histogram>& Histograms(const char* name, const char* help) const {
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(*registry);
+  }
+
+  const Devices& devices;
+  const Tenants& tenants;
+  std::shared_ptr<prometheus::Registry> registry = std::make_shared<prometheus::Registry>();
+  Family<Counter>& calls = Counters("tenfold_calls_total", "Finished calls.");
+  Family<Counter>& refusals = Counters("tenfold_refusals_total", "Calls that were turned away.");
+  Family<Counter>& reduced = Counters("tenfold_reduced_bytes_total", "Input of reductions.");
+  Family<Counter>& transferred =
+      Counters("tenfold_transferred_bytes_total", "Elements that crossed the wire.");
+  Family<Histogram>& call_times =
+      Histograms("tenfold_call_duration_seconds", "Time in a call's handler.");
+  Family<Histogram>& queue_times =
+      Histograms("tenfold_queue_duration_seconds", "Time that a reduction waited for its turn.");
+  Family<Histogram>& kernel_times =
+      Histograms("tenfold_kernel_duration_seconds", "Time that a reduction then ran.");
+  Counter& refused_token = refusals.Add({{"tenant", NameOf(nullptr)}, {"reason", "token"}});
+  std::map<const Tenant*, TenantSeries> by_tenant = {};
+
+  // Looking a series up by its labels would take longer than a small reduction.
+  std::mutex mutex = {};
+  std::map<std::tuple<const char*, const Tenant*, WorkLabels, absl::StatusCode>, CallSeries>
+      by_call = {};
+  std::map<std::tuple<const char*, const Tenant*, WorkLabels>, KernelSeries> by_kernel = {};
+
+  std::shared_ptr<prometheus::Collectable> readings = {};
+  std::unique_ptr<prometheus::Exposer> exposer = {};
+};
+
+Metrics::Metrics(const Devices& devices, const Tenants& tenants)
+    : state_(new State{devices, tenants}) {
+  // These start at zero, or Prometheus would not see their first increase.
+  for (const Tenant& tenant : tenants.all()) {
+    const auto add = [&](Family<Counter>& family, const char* label, const char* value) {
+      return &family.Add({{"tenant", tenant.name}, {label, value}});
+    };
+    state_->by_tenant[&tenant] = {
+        add(state_->transferred, "direction", "in"), add(state_->transferred, "direction", "out"),
+        add(state_->refusals, "reason", "memory"), add(state_->refusals, "reason", "queue")};
+  }
+}
+
+Metrics::~Metrics() = default;
+
+absl::StatusOr<int> Metrics::Expose(const std::string& address, const std::string& version,
+                                    const std::string& grpc_version) {
   try {
     state_->exposer = std::make_unique<prometheus::Exposer>(address, /*num_threads=*/1);
   } catch (const std::exception&) {
     return absl::UnavailableError(
         absl::StrCat("cannot serve metrics on ", Quote(address), "; is the port in use?"));
   }
-  state_->exposer->RegisterCollectable(state_);
+  state_->readings = MakeReadings(state_->devices, state_->tenants, version, grpc_version);
+  state_->exposer->RegisterCollectable(state_->registry);
+  state_->exposer->RegisterCollectable(state_->readings);
   return state_->exposer->GetListeningPorts().front();
 }
 
-void Metrics::RecordCall(const char* method, absl::StatusCode code, double seconds) {
+void Metrics::Record(const CallRecord& call, absl::StatusCode code, double seconds) {
+  if (code == absl::StatusCode::kUnauthenticated) state_->refused_token.Increment();
+  if (call.tenant != nullptr) {
+    const State::TenantSeries& tenant = state_->by_tenant.at(call.tenant);
+    tenant.received->Increment(static_cast<double>(call.bytes_received));
+    tenant.sent->Increment(static_cast<double>(call.bytes_sent));
+    if (code == absl::StatusCode::kResourceExhausted) {
+      (call.found_queue_full ? tenant.refused_queue : tenant.refused_memory)->Increment();
+    }
+  }
   const std::lock_guard lock(state_->mutex);
-  State::CallSeries& series = state_->series[{method, code}];
+  State::CallSeries& series = state_->by_call[{call.method, call.tenant, call.work, code}];
   if (series.count == nullptr) {
-    const prometheus::Histogram::BucketBoundaries buckets = {1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03,
-                                                             0.1,  0.3,  1,    3,    10,   30};
-    series = {&state_->calls.Add({{"method", method}, {"code", absl::StatusCodeToString(code)}}),
-              &state_->durations.Add({{"method", method}}, buckets)};
+    series = {&state_->calls.Add({{"method", call.method},
+                                  {"code", absl::StatusCodeToString(code)},
+                                  {"tenant", NameOf(call.tenant)}}),
+              AddTimes(state_->call_times, With({{"method", call.method}}, call.work))};
   }
   series.count->Increment();
   series.seconds->Observe(seconds);
+}
+
+void Metrics::Record(const KernelRecord& kernel) {
+  const std::lock_guard lock(state_->mutex);
+  State::KernelSeries& series = state_->by_kernel[{kernel.pass, kernel.tenant, kernel.work}];
+  if (series.bytes == nullptr) {
+    Labels labels = With({{"pass", kernel.pass}}, kernel.work);
+    series.queue_seconds = AddTimes(state_->queue_times, labels);
+    series.kernel_seconds = AddTimes(state_->kernel_times, labels);
+    labels["tenant"] = NameOf(kernel.tenant);
+    series.bytes = &state_->reduced.Add(labels);
+  }
+  series.bytes->Increment(static_cast<double>(kernel.bytes));
+  series.queue_seconds->Observe(kernel.queue_seconds);
+  series.kernel_seconds->Observe(kernel.kernel_seconds);
 }
 
 }  // namespace tenfold::server

@@ -4,27 +4,55 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tenfold/kernels/runtime/allocator.h"
+#include "tenfold/server/engine/devices.h"
 #include "tenfold/server/store/tenants.h"
 
 namespace tenfold::server {
 
-// The server's Prometheus metrics. Thread-safe. No label takes its value from a request.
+// Every label comes from a literal, the op table, a device or the tokens file, and so none can
+// take its value from a request.
+struct WorkLabels {
+  const char* op = "";
+  const Device* device = nullptr;
+
+  auto operator<=>(const WorkLabels&) const = default;
+};
+
+struct CallRecord {
+  const char* method;
+  const Tenant* tenant = nullptr;
+  WorkLabels work = {};  // Of a call that is one reduction.
+  int64_t bytes_received = 0;
+  int64_t bytes_sent = 0;
+  bool found_queue_full = false;
+};
+
+struct KernelRecord {
+  const char* pass;
+  const Tenant* tenant;
+  WorkLabels work;
+  int64_t bytes;
+  double queue_seconds;
+  double kernel_seconds;
+};
+
+// The server's Prometheus metrics. Thread-safe.
 class Metrics {
  public:
-  // Both must outlive the metrics.
-  Metrics(const Allocator& allocator, const Tenants& tenants, const std::string& version);
+  // Both must outlive the metrics, and be complete before Expose.
+  Metrics(const Devices& devices, const Tenants& tenants);
   ~Metrics();
 
   // Serves /metrics on HOST:PORT, and returns the port.
-  absl::StatusOr<int> Expose(const std::string& address);
+  absl::StatusOr<int> Expose(const std::string& address, const std::string& version,
+                             const std::string& grpc_version);
 
-  // `method` is a string literal.
-  void RecordCall(const char* method, absl::StatusCode code, double seconds);
+  void Record(const CallRecord& call, absl::StatusCode code, double seconds);
+  void Record(const KernelRecord& kernel);
 
  private:
   struct State;
-  std::shared_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tenfold::server

@@ -1,6 +1,7 @@
 #include "tenfold/server/rpc/call.h"
 
 #include "tenfold/core/status.h"
+#include "tenfold/kernels/plan/op_table.h"
 #include "tenfold/proto/wire/convert.h"
 #include "tenfold/server/engine/transfer.h"
 #include "tenfold/server/rpc/view.h"
@@ -31,6 +32,13 @@ void Describe(Device& gpu, v1::GpuInfo* info) {
   info->set_failure(std::string(gpu.health().message()));
 }
 
+// The op table's own string, and never the request's.
+const char* OpLabel(const Reduction& reduction) {
+  if (reduction.ops.size() > 1) return "several";
+  const OpInfo* op = reduction.ops.empty() ? nullptr : FindOp(reduction.ops[0].name);
+  return op != nullptr ? op->name : "";
+}
+
 absl::StatusOr<Tensor> WithoutStorage(const v1::TensorType& message) {
   TENFOLD_ASSIGN_OR_RETURN(const TensorType type, wire::Read(message));
   return Tensor{nullptr, type.dtype, Layout::RowMajor(type.shape)};
@@ -39,9 +47,10 @@ absl::StatusOr<Tensor> WithoutStorage(const v1::TensorType& message) {
 }  // namespace
 
 Call::Call(Resources& resources, Tenant& tenant, std::string session, uint64_t number,
-           std::function<bool()> cancelled)
+           CallRecord& record, std::function<bool()> cancelled)
     : resources_(resources),
       tenant_(tenant),
+      record_(record),
       store_(tenant.store),
       devices_(resources.devices),
       context_{resources.allocator, resources.pool, std::move(cancelled), &tenant.account},
@@ -51,8 +60,32 @@ Call::~Call() {
   for (const std::string& handle : made_) Release(handle).IgnoreError();
 }
 
-absl::StatusOr<Gate::Pass> Call::Admit(int64_t elements) const {
-  return elements < kLargeElements ? Gate::Pass() : resources_.large_calls.Enter(context_);
+absl::StatusOr<Gate::Pass> Call::Enter(Gate& gate) {
+  absl::StatusOr<Gate::Pass> pass = gate.Enter(context_);
+  record_.found_queue_full = absl::IsResourceExhausted(pass.status());
+  return pass;
+}
+
+absl::StatusOr<Gate::Pass> Call::Admit(int64_t elements) {
+  return elements < kLargeElements ? Gate::Pass() : Enter(resources_.large_calls);
+}
+
+template <class Work>
+auto Call::Compute(const char* pass, const Reduction& reduction, const Tensor& input,
+                   int64_t elements, Work work) -> decltype(work()) {
+  using Seconds = std::chrono::duration<double>;
+  const WorkLabels labels{OpLabel(reduction), &input.device()};
+  if (batch_ == nullptr) record_.work = labels;
+  const auto arrived = Store::Clock::now();
+  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass admitted, Admit(elements));
+  const auto began = Store::Clock::now();
+  auto outcome = work();
+  if (outcome.ok()) {
+    resources_.metrics.Record({pass, &tenant_, labels, elements * SizeOf(input.dtype),
+                               Seconds(began - arrived).count(),
+                               Seconds(Store::Clock::now() - began).count()});
+  }
+  return outcome;
 }
 
 absl::StatusOr<Tensor> Call::Find(const std::string& handle) const {
@@ -94,6 +127,7 @@ absl::Status Call::Reply(const ResultList& results, bool fetch, v1::Results* rep
     const int64_t bytes = result.tensor.storage->bytes;
     if (fetch && bytes <= inline_bytes_left_) {
       inline_bytes_left_ -= bytes;
+      record_.bytes_sent += bytes;
       CountMessages(2 * bytes);  // Also once serialised.
       TENFOLD_RETURN_IF_ERROR(
           ChunkReader(context_, result.tensor).Next(bytes, *described->mutable_data()));
@@ -123,6 +157,7 @@ absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::
 absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) {
   TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, Begin(request.tensor()));
   const std::string& data = request.data();
+  record_.bytes_received += std::ssize(data);
   if (!request.has_data()) {
     TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(tensor.layout.count()));
     TENFOLD_RETURN_IF_ERROR(tensor.device().Zero(tensor.first(), tensor.storage->bytes));
@@ -187,8 +222,10 @@ absl::Status Call::Run(const v1::ReduceRequest& request, v1::Results* reply) {
   for (const std::string& handle : request.out()) {
     TENFOLD_ASSIGN_OR_RETURN(call.out.emplace_back(), Find(handle));
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(call.arguments.input.layout.count()));
-  TENFOLD_ASSIGN_OR_RETURN(const Reduced reduced, Reduce(context_, call));
+  const Tensor& input = call.arguments.input;
+  TENFOLD_ASSIGN_OR_RETURN(const Reduced reduced,
+                           Compute("forward", call.reduction, input, input.layout.count(),
+                                   [&] { return Reduce(context_, call); }));
   if (reduced.kept) {
     TENFOLD_ASSIGN_OR_RETURN(*reply->mutable_kept(), Keep(reduced.kept));
   }
@@ -215,8 +252,10 @@ absl::Status Call::Run(const v1::ReduceBackwardRequest& request, v1::Results* re
   for (const std::string& handle : request.gradients()) {
     TENFOLD_ASSIGN_OR_RETURN(gradients.emplace_back(), FindIfGiven("gradient", handle));
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(forward->arguments.input.layout.count()));
-  TENFOLD_ASSIGN_OR_RETURN(Tensor gradient, Backward(context_, *forward, state, gradients));
+  const Tensor& input = forward->arguments.input;
+  TENFOLD_ASSIGN_OR_RETURN(Tensor gradient,
+                           Compute("backward", forward->reduction, input, input.layout.count(),
+                                   [&] { return Backward(context_, *forward, state, gradients); }));
   return Reply({{"gradient", std::move(gradient)}}, request.fetch(), reply);
 }
 
@@ -245,8 +284,10 @@ absl::Status Call::Run(const v1::MergeRequest& request, v1::Results* reply) {
     TENFOLD_ASSIGN_OR_RETURN(states.emplace_back(), Find(handle));
     bytes += states.back().layout.count();
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Gate::Pass pass, Admit(bytes));
-  TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Merge(context_, states, request.finish()));
+  if (states.empty()) return Invalid("there are no states to merge");
+  TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Compute("merge", {}, states[0], bytes, [&] {
+                             return Merge(context_, states, request.finish());
+                           }));
   return Reply(results, request.fetch(), reply);
 }
 

@@ -15,13 +15,16 @@ namespace tenfold::server {
 // Unless the call is committed, the handles that it made go with it.
 class Call {
  public:
+  // `record` outlives the call, which notes there what it did.
   Call(Resources& resources, Tenant& tenant, std::string session, uint64_t number,
-       std::function<bool()> cancelled);
+       CallRecord& record, std::function<bool()> cancelled);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
 
   const Context& context() const { return context_; }
+  CallRecord& record() { return record_; }
+  absl::StatusOr<Gate::Pass> Enter(Gate& gate);
   void Commit() { made_.clear(); }
   void CountMessages(int64_t bytes) { messages_.push_back(Charge::Force(context_, bytes)); }
   absl::Status Release(const std::string& handle) { return store_.Release(visit_, handle); }
@@ -57,7 +60,11 @@ class Call {
                                                     const std::string& handle) const;
   absl::StatusOr<Arguments> Find(const v1::Inputs& inputs) const;
   // Waits for its turn if work on so many elements is large. A small call gets a null pass.
-  absl::StatusOr<Gate::Pass> Admit(int64_t elements) const;
+  absl::StatusOr<Gate::Pass> Admit(int64_t elements);
+  // Admits a pass over `input`, and records how long it waited and ran.
+  template <class Work>
+  auto Compute(const char* pass, const Reduction& reduction, const Tensor& input, int64_t elements,
+               Work work) -> decltype(work());
   absl::StatusOr<std::string> Keep(Store::Object object);
   absl::Status Reply(const Tensor& tensor, v1::TensorInfo* info);
   absl::Status Reply(const ResultList& results, bool fetch, v1::Results* reply);
@@ -65,6 +72,7 @@ class Call {
 
   Resources& resources_;
   Tenant& tenant_;
+  CallRecord& record_;
   Store& store_;
   const Devices& devices_;
   const Context context_;

@@ -14,6 +14,7 @@ namespace tenfold::server {
 // docs/operations.md explains each.
 struct ServerOptions {
   std::string listen = "127.0.0.1:50051";         // HOST:PORT, or unix:PATH.
+  std::string socket = {};                        // A path to listen on too, without TLS.
   std::string metrics_listen = "127.0.0.1:9464";  // Or "off".
   int threads = 0;                                // 0: one per core.
   int64_t memory_limit = 0;                       // 0: 75% of what is available.

@@ -18,7 +18,7 @@ struct Resources {
   ThreadPool pool;
   Devices devices{allocator};
   Tenants tenants;
-  Metrics metrics{allocator, tenants, TENFOLD_VERSION};
+  Metrics metrics{devices, tenants};
   // Each large call uses every core, so a few at once are enough. Both gates together leave most
   // of gRPC's threads to small calls and health checks.
   Gate large_calls{"large calls", 4, 96};

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/grpcpp.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
@@ -103,6 +104,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   } else {
     TENFOLD_ASSIGN_OR_RETURN(host, AllowedHost(options.listen, options));
   }
+  if (!options.socket.empty()) TENFOLD_RETURN_IF_ERROR(CheckSocketIsFree(options.socket));
   TENFOLD_ASSIGN_OR_RETURN(const auto credentials, ReadCredentials(options));
   TENFOLD_ASSIGN_OR_RETURN(const std::vector<Grant> grants, ReadGrants(options));
   auto made = std::make_unique<Parts>(options, grants);
@@ -118,6 +120,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   Configure(builder);
   int port = 0;
   builder.AddListeningPort(options.listen, credentials, &port);
+  if (!options.socket.empty()) {
+    builder.AddListeningPort("unix:" + options.socket, grpc::InsecureServerCredentials());
+  }
   builder.RegisterService(parts.service.get());
   // Its thread does not poll the sockets, or it would take their events from the threads of calls.
   auto queue = builder.AddCompletionQueue(/*is_frequently_polled=*/false);
@@ -126,7 +131,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   umask(mask);
   if (parts.server == nullptr) {
     return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", Quote(options.listen), "; is it in use",
+        absl::StrCat("cannot listen on ", Quote(options.listen),
+                     options.socket.empty() ? "" : " or " + Quote(options.socket), "; is it in use",
                      options.tls_key.empty() ? "?" : ", or is --tls-key not that of --tls-cert?"));
   }
   parts.holds = std::make_unique<Holds>(*parts.service, std::move(queue), resources.tenants);
@@ -138,7 +144,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 
   if (options.metrics_listen != "off") {
     TENFOLD_ASSIGN_OR_RETURN(host, AllowedHost(options.metrics_listen, options));
-    TENFOLD_ASSIGN_OR_RETURN(port, resources.metrics.Expose(options.metrics_listen));
+    TENFOLD_ASSIGN_OR_RETURN(
+        port, resources.metrics.Expose(options.metrics_listen, TENFOLD_VERSION, grpc::Version()));
     server->metrics_address_ = absl::StrCat(host, ":", port);
   }
   return server;

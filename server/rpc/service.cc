@@ -62,6 +62,7 @@ absl::Status ReceiveTensor(Call& call, Watch& watch, const ServerContext& contex
     TENFOLD_RETURN_IF_ERROR(
         tensor.device().CopyIn(data.data(), std::ssize(data), tensor.first() + received));
     received += std::ssize(data);
+    call.record().bytes_received = received;
     if (!data.empty()) watch.Progress();
   } while (reader.Read(&message));
   if (context.IsCancelled()) return absl::CancelledError("the upload was cancelled");
@@ -72,7 +73,7 @@ absl::Status ReceiveTensor(Call& call, Watch& watch, const ServerContext& contex
   return call.Publish(spec, tensor, reply);
 }
 
-absl::Status SendTensor(const Call& call, Watch& watch, const Tensor& tensor,
+absl::Status SendTensor(Call& call, Watch& watch, const Tensor& tensor,
                         grpc::ServerWriter<v1::DownloadResponse>& writer) {
   ChunkReader reader(call.context(), tensor);
   v1::DownloadResponse message;
@@ -81,6 +82,7 @@ absl::Status SendTensor(const Call& call, Watch& watch, const Tensor& tensor,
     TENFOLD_RETURN_IF_ERROR(reader.Next(wire::kChunkBytes, *message.mutable_data()));
     if (!writer.Write(message)) return absl::CancelledError("the download was cancelled");
     message.clear_type();
+    call.record().bytes_sent += std::ssize(message.data());
     watch.Progress();
   } while (!reader.done());
   return absl::OkStatus();
@@ -138,7 +140,7 @@ class Service final : public ServiceBase {
                         absl::FunctionRef<absl::Status(Watch&)> move, bool is_small = false) {
     Gate::Pass pass;
     if (!is_small) {
-      TENFOLD_ASSIGN_OR_RETURN(pass, resources_.transfers.Enter(call.context()));
+      TENFOLD_ASSIGN_OR_RETURN(pass, call.Enter(resources_.transfers));
       call.CountMessages(3 * wire::kChunkBytes);  // A chunk, its wire form and the next.
     }
     Watch watch(housekeeper_, context);
@@ -148,18 +150,20 @@ class Service final : public ServiceBase {
   grpc::Status Serve(const char* method, const ServerContext& context,
                      absl::FunctionRef<absl::Status(Call&)> handler) {
     const Clock::time_point start = Clock::now();
+    CallRecord record{method};
     const absl::Status status = [&]() -> absl::Status {
       TENFOLD_ASSIGN_OR_RETURN(Caller caller, Identify(context, resources_.tenants));
+      record.tenant = caller.tenant;
       CancellationPoller poller(context, start);
-      Call call(resources_, *caller.tenant, std::move(caller.session), caller.call,
+      Call call(resources_, *caller.tenant, std::move(caller.session), caller.call, record,
                 [&poller] { return poller.Cancelled(); });
       ReleaseListed(context, call);
       TENFOLD_RETURN_IF_ERROR(handler(call));
       if (!poller.Cancelled()) call.Commit();
       return absl::OkStatus();
     }();
-    resources_.metrics.RecordCall(method, status.code(),
-                                  std::chrono::duration<double>(Clock::now() - start).count());
+    resources_.metrics.Record(record, status.code(),
+                              std::chrono::duration<double>(Clock::now() - start).count());
     return wire::ToGrpc(status);
   }
 

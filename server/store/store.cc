@@ -162,9 +162,13 @@ int64_t Store::Expire(Clock::time_point before) {
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {
     Session& session = entry->second;
     const bool lapsed = session.visits == 0 && session.last_seen < before;
-    if (lapsed) Extract(session, 0, UINT64_MAX, dropped);
+    if (lapsed && !session.handles.empty()) {
+      ++expired_leases_;
+      Extract(session, 0, UINT64_MAX, dropped);
+    }
     entry = lapsed ? sessions_.erase(entry) : std::next(entry);
   }
+  expired_handles_ += std::ssize(dropped);
   return std::ssize(dropped);
 }
 
@@ -214,9 +218,17 @@ int64_t Store::handle_count() const {
   return static_cast<int64_t>(handles_.size());
 }
 
-int64_t Store::name_count() const {
+Store::Census Store::TakeCensus() const {
   const std::lock_guard lock(mutex_);
-  return static_cast<int64_t>(names_.size());
+  Census census{.handles = std::ssize(handles_),
+                .names = std::ssize(names_),
+                .expired_leases = expired_leases_,
+                .expired_handles = expired_handles_};
+  for (const auto& [id, session] : sessions_) {
+    if (!session.handles.empty())
+      ++(session.visits > 0 ? census.held_leases : census.running_leases);
+  }
+  return census;
 }
 
 }  // namespace tenfold::server

@@ -71,7 +71,14 @@ class Store {
   std::map<std::string, Tensor> List() const;
 
   int64_t handle_count() const;
-  int64_t name_count() const;
+
+  struct Census {
+    int64_t handles = 0, names = 0;
+    int64_t held_leases = 0, running_leases = 0;      // Sessions with handles, here and away.
+    int64_t expired_leases = 0, expired_handles = 0;  // Since the start.
+  };
+  // Visits every session.
+  Census TakeCensus() const;
 
  private:
   struct Session {
@@ -106,6 +113,7 @@ class Store {
   const std::string run_;
   mutable std::mutex mutex_;
   uint64_t nameless_sessions_ = 0;
+  int64_t expired_leases_ = 0, expired_handles_ = 0;
   std::map<std::string, Session> sessions_;
   absl::flat_hash_map<std::string, Entry> handles_;
   std::map<std::string, Named> names_;

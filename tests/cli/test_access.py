@@ -71,6 +71,16 @@ def test_strangers_are_refused(tenfold, secured, start_server):
             connect(token=token, tls=tls, connect_timeout=1)
 
 
+def test_a_second_socket_takes_health_checks_without_tls_or_a_token(tenfold, secured, start_server):
+    start_server(*secured, "--socket=local")
+    assert Path("local").stat().st_mode & 0o077 == 0
+    assert tenfold("--server unix:local health") == "serving; a token would tell more\n"
+    assert "0 handles" in tenfold("--server unix:local --token secret-a health")
+    assert "does not know" in tenfold("--server unix:local --token wrong health", fails=True)
+    assert "needs a bearer token" in tenfold("--server unix:local ls", fails=True)
+    assert "in use" in start_up_error("--socket=local")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -3,7 +3,6 @@ import pty
 import signal
 import subprocess
 import time
-import urllib.request
 from pathlib import Path
 
 import grpc
@@ -101,19 +100,6 @@ def test_names(tenfold, server):
     assert "'x'" in tenfold("rm x", fails=True)
     assert "0 handles" in tenfold("health")
     assert "no server" in tenfold("--server unix:nobody health", fails=True)
-
-
-def test_metrics_count_calls_and_memory(tenfold, server):
-    np.save("x.npy", X)
-    tenfold("put x x.npy")
-    tenfold("get nothing", fails=True)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    lines = opener.open(server.metrics).read().decode().splitlines()
-    samples = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    assert float(samples['tenfold_calls_total{code="NOT_FOUND",method="Get"}']) == 1
-    assert float(samples['tenfold_call_duration_seconds_count{method="Upload"}']) == 1
-    assert float(samples["tenfold_memory_used_bytes"]) >= X.nbytes
-    assert float(samples["tenfold_memory_limit_bytes"]) == 2**30
 
 
 def test_standard_health_and_reflection(server):

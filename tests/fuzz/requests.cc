@@ -28,7 +28,8 @@ class Session {
   template <class Reply, class Request>
   Reply Send(const Request& request) {
     std::atomic<int> polls = 0;
-    server::Call call(resources_, resources_.tenants.all()[0], "fuzz", ++calls_,
+    server::CallRecord record{"Fuzz"};
+    server::Call call(resources_, resources_.tenants.all()[0], "fuzz", ++calls_, record,
                       [&] { return ++polls > 12; });
     Reply reply;
     const absl::Status status = call.Run(request, &reply);

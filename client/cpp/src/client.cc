@@ -179,4 +179,8 @@ absl::StatusOr<ServerInfo> Client::Info(const CallOptions& options) const {
                     info.handles(),     std::move(gpus)};
 }
 
+absl::Status Client::CheckHealth(const CallOptions& options) const {
+  return connection_->CheckHealth(options);
+}
+
 }  // namespace tenfold

@@ -7,7 +7,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/create_channel.h"
+#include "grpcpp/generic/generic_stub.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold::internal {
@@ -114,6 +116,33 @@ absl::Status Connection::Call(const CallOptions& options, const bool& repeatable
     if (MayHaveRun(status)) Drop(absl::StrCat("#", number));
     if (!first || !repeatable || !absl::IsUnavailable(status)) return status;
   }
+}
+
+absl::Status Connection::CheckHealth(const CallOptions& options) const {
+  const absl::Time deadline = absl::Now() + options.timeout;
+  TENFOLD_RETURN_IF_ERROR(AwaitConnection(options, deadline));
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(deadline));
+  const std::stop_callback on_cancel(options.cancel, [&] { context.TryCancel(); });
+  // On the wire, these are the health service's messages. Linking its own would clash with a
+  // program that has them too.
+  const google::protobuf::StringValue service;
+  google::protobuf::Int32Value state;
+  constexpr int kServing = 1;
+  grpc::TemplatedGenericStub<google::protobuf::MessageLite, google::protobuf::MessageLite> stub(
+      channel_);
+  grpc::CompletionQueue queue;
+  grpc::Status status;
+  const auto call =
+      stub.PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check", service, &queue);
+  call->StartCall();
+  call->Finish(&state, &status, nullptr);
+  void* tag = nullptr;
+  bool ok = false;
+  queue.Next(&tag, &ok);
+  TENFOLD_RETURN_IF_ERROR(wire::FromGrpc(status));
+  if (state.value() == kServing) return absl::OkStatus();
+  return absl::UnavailableError("the server is stopping, or one of its GPUs has failed");
 }
 
 void Connection::Drop(std::string handle) {

@@ -41,6 +41,8 @@ class Connection {
     return reply;
   }
 
+  absl::Status CheckHealth(const CallOptions& options) const;
+
   // Releases the handle along with the next call, or soon by itself.
   void Drop(std::string handle);
 

@@ -1,7 +1,5 @@
 // What the server does about a GPU that is wrong or broken.
 
-#include "grpcpp/create_channel.h"
-#include "grpcpp/generic/generic_stub.h"
 #include "tests/cuda/fixture.h"
 #include "tests/cuda/host/runner.h"
 
@@ -13,24 +11,7 @@ struct Sabotaged {
   ~Sabotaged() { SabotageSecondGpu(Sabotage::kNone); }
 };
 
-// Asks gRPC's health service, whose reply for SERVING is these two bytes.
-bool IsServing(const std::string& address) {
-  grpc::GenericStub stub(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
-  grpc::ClientContext context;
-  grpc::CompletionQueue queue;
-  grpc::Slice bytes;
-  grpc::ByteBuffer reply;
-  grpc::Status status;
-  const auto call = stub.PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check",
-                                          grpc::ByteBuffer(&bytes, 1), &queue);
-  call->StartCall();
-  call->Finish(&reply, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  EXPECT_TRUE(status.ok() && reply.DumpToSingleSlice(&bytes).ok());
-  return std::string(bytes.begin(), bytes.end()) == "\x08\x01";
-}
+bool IsServing(const std::string& address) { return Client(address).CheckHealth().ok(); }
 
 TEST(GpuFailure, AWrongResultStopsTheServerFromStarting) {
   const Sabotaged wrong(Sabotage::kSkip);

@@ -97,6 +97,8 @@ class Client {
                                                   const CallOptions& options = {}) const;
 
   absl::StatusOr<ServerInfo> Info(const CallOptions& options = {}) const;
+  // Asks gRPC's health service, which needs no token.
+  absl::Status CheckHealth(const CallOptions& options = {}) const;
 
  private:
   std::shared_ptr<internal::Connection> connection_;

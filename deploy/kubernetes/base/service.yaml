@@ -1,0 +1,10 @@
+# Headless, since a handle lives on one server. Clients dial a pod: tenfold-0.tenfold:50051.
+apiVersion: v1
+kind: Service
+metadata:
+  name: tenfold
+spec:
+  clusterIP: None
+  ports:
+    - {name: grpc, port: 50051}
+    - {name: metrics, port: 9464}
