@@ -13,6 +13,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)  # It finds the Protocol Buffers that it was built with.
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 include(cmake/folder.cmake)

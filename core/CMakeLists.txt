@@ -1,1 +1,3 @@
 tenfold_folder(tenfold_core . absl::inlined_vector absl::statusor absl::str_format absl::strings)
+# Only headers, which users of the installed SDK need not have.
+target_link_libraries(tenfold_core PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

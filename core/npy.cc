@@ -14,23 +14,11 @@
 namespace tenfold {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint32_t kLongestHeader = 1 << 20;
 
 // By dtype; empty where NumPy has no code.
 constexpr std::array<std::string_view, kDTypeCount> kCodes = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "", "f4", "f8", "", ""};
-
-absl::Status NotNpy(std::string_view start) {
-  if (start.empty()) return Invalid("it is empty");
-  if (start.starts_with("PK"))
-    return Invalid("it is a zip archive (.npz or PyTorch), not a .npy file");
-  if (start.starts_with('\x80')) return Invalid("it is a pickle, not a .npy file");
-  if (start.starts_with("\x1f\x8b")) return Invalid("it is compressed with gzip; unpack it first");
-  if (start.starts_with("version http"))
-    return Invalid("it is a Git LFS pointer; run git lfs pull");
-  return Invalid("it is not a .npy file: it starts with ", Quote(start));
-}
 
 // The text after `'key':` in the header, which is a Python dict; empty if it has no such key.
 std::string ValueOf(const std::string& header, const std::string& key) {
@@ -73,27 +61,9 @@ absl::StatusOr<DType> ParseCode(const std::string& code, std::optional<DType> op
   return Invalid("its dtype ", Quote(code), " is not supported");
 }
 
-}  // namespace
-
-absl::StatusOr<NpyReader> NpyReader::Open(const std::string& path, std::optional<DType> opaque) {
-  TENFOLD_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  NpyReader reader(std::move(file));
-  TENFOLD_ASSIGN_OR_RETURN(const std::string header, reader.ReadHeader());
-  TENFOLD_RETURN_IF_ERROR(reader.ParseHeader(header, opaque));
-  const int64_t present = reader.file_.size() - reader.data_offset_;
-  if (present != reader.type_.bytes()) {
-    return Invalid(
-        present < reader.type_.bytes() ? "it is truncated" : "it holds more than one array", ": ",
-        ToString(reader.type_), " takes ", reader.type_.bytes(), " bytes, and ", present,
-        " follow the header");
-  }
-  return reader;
-}
-
-absl::StatusOr<std::string> NpyReader::ReadHeader() {
-  std::string start(std::min<int64_t>(file_.size(), 12), '\0');
-  TENFOLD_RETURN_IF_ERROR(file_.ReadAt(0, start));
-  if (!start.starts_with(kMagic)) return NotNpy(start);
+absl::StatusOr<std::string> ReadHeader(StoredTensor& tensor) {
+  TENFOLD_ASSIGN_OR_RETURN(const std::string start, tensor.file->ReadStart(12));
+  if (!start.starts_with(kNpyMagic)) return NotA(".npy file", *tensor.file);
   if (start.size() < 12) return Invalid("it is truncated: it ends at byte ", start.size());
   const int version = static_cast<unsigned char>(start[6]);
   if (version < 1 || version > 3) return Invalid("its format version is ", version, ", not 1 to 3");
@@ -102,12 +72,13 @@ absl::StatusOr<std::string> NpyReader::ReadHeader() {
   std::memcpy(&length, start.data() + 8, length_bytes);
   if (length > kLongestHeader) return Invalid("its header claims ", length, " bytes");
   std::string header(length, '\0');
-  TENFOLD_RETURN_IF_ERROR(file_.ReadAt(8 + length_bytes, header));
-  data_offset_ = 8 + length_bytes + int64_t{length};
+  TENFOLD_RETURN_IF_ERROR(tensor.file->ReadAt(8 + length_bytes, header));
+  tensor.offset = 8 + length_bytes + int64_t{length};
   return header;
 }
 
-absl::Status NpyReader::ParseHeader(const std::string& header, std::optional<DType> opaque) {
+absl::Status ParseHeader(const std::string& header, std::optional<DType> opaque,
+                         StoredTensor& tensor) {
   const std::string descr = ValueOf(header, "descr");
   const std::string order = ValueOf(header, "fortran_order");
   const std::string shape = ValueOf(header, "shape");
@@ -121,26 +92,29 @@ absl::Status NpyReader::ParseHeader(const std::string& header, std::optional<DTy
   const size_t end = descr.find_first_of("'\"", 1);
   if (end == std::string::npos) return Invalid("its dtype is malformed: ", Quote(descr));
   const size_t start = std::min(descr.find_first_not_of("<>|=", 1), end);
-  big_endian_ = descr[1] == '>';
-  TENFOLD_ASSIGN_OR_RETURN(type_.dtype, ParseCode(descr.substr(start, end - start), opaque));
+  tensor.big_endian = descr[1] == '>';
+  TENFOLD_ASSIGN_OR_RETURN(tensor.type.dtype, ParseCode(descr.substr(start, end - start), opaque));
 
-  column_major_ = order.starts_with("True");
-  if (!column_major_ && !order.starts_with("False")) {
+  tensor.column_major = order.starts_with("True");
+  if (!tensor.column_major && !order.starts_with("False")) {
     return Invalid("its fortran_order is neither True nor False: ", Quote(order));
   }
-  TENFOLD_ASSIGN_OR_RETURN(type_.shape, ParseShape(shape));
+  TENFOLD_ASSIGN_OR_RETURN(tensor.type.shape, ParseShape(shape));
   return absl::OkStatus();
 }
 
-absl::Status NpyReader::Read(int64_t offset, std::span<char> out) const {
-  TENFOLD_RETURN_IF_ERROR(file_.ReadAt(data_offset_ + offset, out));
-  if (!big_endian_) return absl::OkStatus();
-  VisitDType(type_.dtype, [&]<class T>(std::type_identity<T>) {
-    for (size_t i = 0; i < out.size(); i += sizeof(T)) {
-      std::reverse(out.data() + i, out.data() + i + sizeof(T));
-    }
-  });
-  return absl::OkStatus();
+}  // namespace
+
+absl::StatusOr<StoredTensor> OpenNpy(std::shared_ptr<const InputFile> file,
+                                     std::optional<DType> opaque) {
+  StoredTensor tensor{.is_whole_file = true, .file = std::move(file)};
+  TENFOLD_ASSIGN_OR_RETURN(const std::string header, ReadHeader(tensor));
+  TENFOLD_RETURN_IF_ERROR(ParseHeader(header, opaque, tensor));
+  const int64_t present = tensor.file->size() - tensor.offset;
+  if (present == tensor.type.bytes()) return tensor;
+  return Invalid(present < tensor.type.bytes() ? "it is truncated" : "it holds more than one array",
+                 ": ", ToString(tensor.type), " takes ", tensor.type.bytes(), " bytes, and ",
+                 present, " follow the header");
 }
 
 bool NpyCanName(DType dtype) { return !kCodes[static_cast<size_t>(dtype) - 1].empty(); }
@@ -154,7 +128,7 @@ std::string NpyHeader(const TensorType& type) {
   constexpr int64_t kPrefix = 10;
   dict.resize(RoundUp(kPrefix + std::ssize(dict) + 1, 64) - kPrefix - 1, ' ');
   dict += '\n';
-  return std::string(kMagic) +
+  return std::string(kNpyMagic) +
          std::string{1, 0, static_cast<char>(dict.size() & 0xFF),
                      static_cast<char>(dict.size() >> 8)} +
          dict;

@@ -19,6 +19,11 @@ struct Op {
   std::vector<double> q = {};
   bool q_axis = false;
   std::string interpolation = {};  // Of quantile; "linear" by default.
+  // Of histogram and approx_quantile: either edges, or equal bins (10 by default) between the two
+  // numbers of `range`, which is by default that of the whole input.
+  std::vector<double> edges = {};
+  std::optional<int64_t> bins = {};
+  std::vector<double> range = {};
 
   bool operator==(const Op&) const = default;
 };

@@ -9,7 +9,7 @@ namespace tenfold {
 namespace {
 
 // Bytes of the printable character that starts `text`, or 0 if there is none.
-size_t PrintableLength(std::string_view text) {
+size_t PrintableLength(std::string_view text, char32_t first_allowed = 0xA0) {
   const auto byte = [&](size_t i) { return static_cast<unsigned char>(text[i]); };
   if (byte(0) < 0x80) return absl::ascii_isprint(byte(0)) ? 1 : 0;
   const size_t length = byte(0) < 0xE0 ? 2 : byte(0) < 0xF0 ? 3 : 4;
@@ -19,7 +19,7 @@ size_t PrintableLength(std::string_view text) {
     if ((byte(i) & 0xC0) != 0x80) return 0;
     code = code << 6 | (byte(i) & 0x3FU);
   }
-  const char32_t least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
+  const char32_t least = length == 2 ? first_allowed : length == 3 ? 0x800 : 0x10000;
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   return code >= least && code <= 0x10FFFF && !surrogate ? length : 0;
 }
@@ -44,7 +44,8 @@ std::string Printable(std::string_view text) {
 
 absl::Status CheckUtf8(std::string_view name) {
   for (std::string_view rest = name; !rest.empty();) {
-    const size_t length = static_cast<unsigned char>(rest[0]) < 0x80 ? 1 : PrintableLength(rest);
+    const size_t length =
+        static_cast<unsigned char>(rest[0]) < 0x80 ? 1 : PrintableLength(rest, 0x80);
     if (length == 0) return Invalid("the name ", Quote(name), " is not UTF-8 text");
     rest.remove_prefix(length);
   }

@@ -9,7 +9,7 @@ target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
 # scalar loads into vector loads, which stall on the stores just before them.
 target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
-set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc cpu/simd/slot_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 if(TENFOLD_CUDA)
   tenfold_folder(tenfold_cuda cuda tenfold_ops tenfold_device CUDA::cudart_static)

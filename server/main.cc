@@ -31,12 +31,17 @@ std::unique_ptr<Server> StartOrComplain(const ServerOptions& options) {
   return nullptr;
 }
 
-int ServeUntilSignal(const ServerOptions& options) {
+int ServeUntilSignal(ServerOptions options) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // Before any thread starts, so all inherit it.
+  options.interrupted = [] {
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1;
+  };
   const std::unique_ptr<Server> server = StartOrComplain(options);
   if (server == nullptr) return 1;
   Log(info, "serving",
@@ -59,6 +64,7 @@ int ServePrivately(ServerOptions options) {
   }
   options.listen = "unix:" + folder + "/socket";
   options.metrics_listen = "off";
+  options.preload.clear();
   options.socket = options.tokens_file = options.tls_cert = options.tls_key = "";
   const std::unique_ptr<Server> server = StartOrComplain(options);
   if (server != nullptr) {
@@ -105,6 +111,10 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
       ->check(CLI::Range(1, 4096));
   named(app.add_option_function<std::string>("--memory-limit", parse_limit,
                                              "Such as 8GiB; by default 75% of what is available"));
+  add("--data-root", options.data_root, "The folder whose files clients may load");
+  named(app.add_option("--preload", options.preload,
+                       "PATH[,prefix=P][,include=GLOB][,device=D][,tenant=T] to load at the start"))
+      ->delimiter(';');
   add_duration("--lease", options.lease, "How long the handles of a vanished client last");
   add_duration("--stall-timeout", options.stall_timeout, "How long a transfer may stand still");
   add_duration("--grace", options.grace, "How long running calls may take after SIGTERM");

@@ -25,7 +25,7 @@ endfunction()
 
 # The table-driven suite, which every device runs.
 add_library(kernel_suite OBJECT kernels/harness.cc kernels/oracle.cc kernels/ops_test.cc
-            kernels/order_test.cc kernels/merge_test.cc kernels/hard_cases_test.cc)
+            kernels/order_test.cc kernels/histogram_test.cc kernels/merge_test.cc kernels/hard_cases_test.cc)
 target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
 
 tenfold_test(core SOURCES core/*.cc)

@@ -23,7 +23,7 @@ def start_server(monkeypatch):
         ports = [f"--listen={listen}", "--metrics-listen=127.0.0.1:0"]
         command = [BIN / "tenfold-server", *ports, f"--memory-limit={memory_limit}", *flags]
         processes.append(process := subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
-        serving = json.loads(process.stderr.readline())
+        serving = next(e for e in map(json.loads, process.stderr) if e["event"] != "preloaded")
         monkeypatch.setenv("TENFOLD_SERVER", serving["address"])
         metrics = f"http://{serving['metrics']}/metrics"
         return SimpleNamespace(

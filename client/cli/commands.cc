@@ -1,62 +1,48 @@
 #include "commands.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <set>
 
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "deliver.h"
 #include "interrupt.h"
-#include "print.h"
 #include "tenfold/core/status.h"
 #include "workspace.h"
 
 namespace tenfold::cli {
 namespace {
 
-// Prints the results, or writes them: to one file each, or to FILE with each name put in.
-absl::Status Deliver(const std::vector<Tensor>& results, const Arguments& arguments) {
-  std::vector<std::string> paths = arguments.outputs;
-  if (paths.size() == 1 && results.size() > 1) {
-    const std::filesystem::path path = paths[0];
-    if (std::filesystem::is_directory(path))
-      return Invalid(Quote(paths[0]), " is a folder, not a file");
-    paths.clear();
-    for (const Tensor& result : results) {
-      paths.push_back(std::filesystem::path(path).replace_extension(result.result_name() +
-                                                                    path.extension().string()));
-    }
-  }
-  if (!paths.empty() && paths.size() != results.size()) {
-    return Invalid("there are ", results.size(), " results, but -o is given ", paths.size(),
-                   " times");
-  }
-  std::set<std::filesystem::path> distinct;
-  for (const std::string& path : paths)
-    distinct.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
-  if (distinct.size() != paths.size()) {
-    return Invalid("two results would go to one file: ", Printable(absl::StrJoin(paths, ", ")));
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!paths.empty()) {
-      TENFOLD_RETURN_IF_ERROR(Save(results[i], paths[i]));
-      continue;
-    }
-    TENFOLD_ASSIGN_OR_RETURN(const std::string text, Format(results[i]));
-    if (results.size() > 1)
-      absl::PrintF("%s:%s", Printable(results[i].result_name()),
-                   results[i].shape().size() > 1 ? "\n" : " ");
-    absl::PrintF("%s\n", text);
-  }
-  return absl::OkStatus();
+absl::Status Deliver(const std::vector<Tensor>& tensors, const Arguments& arguments) {
+  std::vector<Result> results;
+  results.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) results.push_back({tensor.result_name(), tensor});
+  return Deliver(results, arguments.outputs);
 }
 
 // As in PyTorch, these give no index for the whole tensor.
 std::string WithoutDims(const std::string& op) {
   if (op == "max" || op == "min") return "a" + op;
   return op == "median" || op == "nanmedian" ? op + "_value" : op;
+}
+
+absl::StatusOr<std::vector<double>> EdgesOf(const std::string& text) {
+  std::vector<double> edges;
+  if (!text.ends_with(".npy")) {
+    for (const absl::string_view word : absl::StrSplit(text, ',')) {
+      if (absl::SimpleAtod(word, &edges.emplace_back())) continue;
+      return Invalid("--edges takes numbers or a .npy file, not ", Quote(std::string(word)));
+    }
+    return edges;
+  }
+  TENFOLD_ASSIGN_OR_RETURN(const Checkpoint file, OpenCheckpoint(text));
+  const StoredTensor& stored = file.tensors[0];
+  if (stored.type.shape.size() != 1 || stored.type.shape[0] == 0 || stored.type.bytes() > 1 << 20) {
+    return Invalid(Quote(text), " is ", ToString(stored.type), ", not a list of edges");
+  }
+  HostTensor host{stored.type, std::string(stored.type.bytes(), '\0')};
+  TENFOLD_RETURN_IF_ERROR(stored.Read(0, host.bytes));
+  return host.As<double>();
 }
 
 absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
@@ -80,6 +66,9 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
     reduction.dims = {-1};
   }
   reduction.shared = arguments.parameters;
+  if (!arguments.edges.empty()) {
+    TENFOLD_ASSIGN_OR_RETURN(reduction.shared.edges, EdgesOf(arguments.edges));
+  }
   if (!arguments.dtype.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(reduction.dtype, ParseDType(arguments.dtype));
   }
@@ -115,34 +104,8 @@ absl::StatusOr<Job> Prepare(const Arguments& arguments) {
 
 }  // namespace
 
-absl::Status Put(const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  return workspace.Upload(arguments.source, {arguments.name, arguments.replace}).status();
-}
-
-absl::Status Get(const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  TENFOLD_ASSIGN_OR_RETURN(const Tensor tensor, workspace.client().Get(arguments.name));
-  return Deliver({tensor}, arguments);
-}
-
-absl::Status List(const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  TENFOLD_ASSIGN_OR_RETURN(const auto tensors, workspace.client().List());
-  for (const auto& [name, type] : tensors) {
-    absl::PrintF("%s\t%s\t%s\t%d bytes\n", Printable(name), NameOf(type.dtype),
-                 ToString(type.shape), type.bytes());
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Remove(const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
-  return workspace.client().Remove(arguments.name);
-}
-
 absl::Status Health(const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments));
+  TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Connect(arguments));
   const CallOptions options{.timeout = absl::Seconds(5)};
   const absl::StatusOr<ServerInfo> answer = workspace.client().Info(options);
   if (absl::IsUnauthenticated(answer.status()) && arguments.token.empty()) {

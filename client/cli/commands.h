@@ -23,11 +23,16 @@ struct Arguments {
   std::vector<std::string> states;
   std::vector<std::string> outputs;
   bool replace = false;
+  bool recursive = false;
+  std::vector<std::string> include;
+  std::string against;
+  bool json = false;
 
   std::string ops;
   std::vector<int64_t> dims;
   bool keepdim = false;
   Op parameters;
+  std::string edges;
   std::string dtype;
   bool abs = false;
   std::string where, weights, minus;
@@ -38,6 +43,7 @@ struct Arguments {
 };
 
 absl::Status Put(const Arguments& arguments);
+absl::Status Load(const Arguments& arguments);
 absl::Status Get(const Arguments& arguments);
 absl::Status List(const Arguments& arguments);
 absl::Status Remove(const Arguments& arguments);
@@ -45,5 +51,6 @@ absl::Status Health(const Arguments& arguments);
 absl::Status Reduce(const Arguments& arguments);
 absl::Status Backward(const Arguments& arguments);
 absl::Status Merge(const Arguments& arguments);
+absl::Status Describe(const Arguments& arguments);
 
 }  // namespace tenfold::cli

@@ -28,8 +28,8 @@ CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values
 }
 
 void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
-  CLI::Option* output =
-      AddList(command, "-o,--output", a.outputs, "A .npy file to write; without it, prints");
+  CLI::Option* output = AddList(command, "-o,--output", a.outputs,
+                                "A .npy or .safetensors file to write; without it, prints");
   if (can_be_state) {
     command.add_flag("--as-state", a.as_state, "Write the partial state, for merge")->needs(output);
   }
@@ -37,7 +37,7 @@ void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
 
 void AddReduction(CLI::App& command, Arguments& a) {
   command.add_option("OP", a.ops, "An op, or several: mean,var,amax")->required();
-  command.add_option("SOURCE", a.source, "A .npy file, or a name on the server")->required();
+  command.add_option("SOURCE", a.source, "FILE, FILE:TENSOR, or a name on the server")->required();
   AddList(command, "--dim", a.dims, "The dims to reduce, such as 0,2; by default all");
   command.add_flag("--keepdim", a.keepdim, "Keep the reduced dims, with size 1");
   command.add_option("--correction", a.parameters.correction, "For var and std; 1 by default");
@@ -46,6 +46,13 @@ void AddReduction(CLI::App& command, Arguments& a) {
   AddList(command, "--q", a.parameters.q, "For quantile, such as 0.5,0.99")->delimiter(',');
   command.add_option("--interpolation", a.parameters.interpolation,
                      "For quantile: linear (the default), lower, higher, nearest or midpoint");
+  command
+      .add_option("--bins", a.parameters.bins, "For histogram and approx_quantile; 10 by default")
+      ->transform(AsDecimal);
+  AddList(command, "--range", a.parameters.range, "LOW,HIGH of the bins; by default the input's")
+      ->delimiter(',');
+  command.add_option("--edges", a.edges,
+                     "In place of --bins: a list such as 0,1,5, or a .npy file");
   command.add_option("--dtype", a.dtype, "Cast each element to this first");
   command.add_option("--where", a.where, "A bool mask of the elements to take");
   command.add_option("--weights", a.weights, "A weight for each element");
@@ -80,15 +87,34 @@ int Main(int argc, char** argv) {
     handlers[command] = handler;
     return *command;
   };
-  CLI::App& put = add("put", Put, "Keep a .npy file on the server under a name");
-  put.add_option("NAME", a.name)->required();
-  put.add_option("FILE", a.source)->required();
-  put.add_flag("--replace", a.replace, "Take the name over if it is in use");
-  CLI::App& get = add("get", Get, "Print a named tensor, or write it to a .npy file");
-  get.add_option("NAME", a.name)->required();
-  AddList(get, "FILE,-o,--output", a.outputs, "A .npy file to write");
+  const auto add_include = [&](CLI::App& command) {
+    AddList(command, "--include", a.include,
+            "Only the tensors with this name or pattern; repeatable");
+  };
+  CLI::App& put = add("put", Put, "Keep a file's tensor on the server under a name");
+  put.add_option("NAME", a.name, "With a slash at its end, a prefix for all the file's tensors")
+      ->required();
+  put.add_option("FILE", a.source, "FILE or FILE:TENSOR")->required();
+  CLI::App& load = add("load", Load, "Have the server read a file under its --data-root");
+  load.add_option("PATH", a.source, "A file, or a checkpoint's index or folder")->required();
+  load.add_option("--prefix", a.name, "What to put before each tensor's name");
+  for (CLI::App* command : {&put, &load}) {
+    add_include(*command);
+    command->add_flag("--replace", a.replace, "Take names over that are in use");
+  }
+  CLI::App& get = add("get", Get, "Print a named tensor, or write it to a file");
+  get.add_option("NAME", a.name, "With a slash at its end, all that start with it")->required();
+  AddList(get, "FILE,-o,--output", a.outputs, "A .npy or .safetensors file to write");
   add("ls", List, "List the named tensors");
-  add("rm", Remove, "Remove a name").add_option("NAME", a.name)->required();
+  CLI::App& remove = add("rm", Remove, "Remove a name");
+  remove.add_option("NAME", a.name)->required();
+  remove.add_flag("-r,--recursive", a.recursive, "If NAME ends in a slash, all that start with it");
+  CLI::App& describe = add("describe", Describe, "Print statistics of each tensor of a checkpoint");
+  describe.add_option("FILE", a.source, "A .npy or safetensors file, an index or a folder")
+      ->required();
+  describe.add_option("--against", a.against, "Add the errors against this checkpoint");
+  describe.add_flag("--json", a.json, "Print an object by tensor name");
+  add_include(describe);
   add("health", Health, "Exit with 0 if the server is serving");
   CLI::App& reduce = add("reduce", Reduce, "Reduce a tensor");
   AddReduction(reduce, a);

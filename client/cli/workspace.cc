@@ -6,79 +6,137 @@
 #include "absl/strings/match.h"
 #include "interrupt.h"
 #include "progress_bar.h"
-#include "tenfold/core/npy.h"
+#include "tenfold/core/checkpoint.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold::cli {
 namespace {
 
-bool IsFile(const std::string& source) {
+namespace fs = std::filesystem;
+
+bool IsPath(const std::string& text) {
   std::error_code ignored;
-  return source.ends_with(".npy") || std::filesystem::is_regular_file(source, ignored);
+  return text.ends_with(".npy") || text.ends_with(".safetensors") ||
+         fs::is_regular_file(text, ignored);
 }
 
-absl::Status WriteNpy(const Tensor& tensor, const std::string& path) {
-  const bool widens = !NpyCanName(tensor.dtype());
-  TENFOLD_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
-  TENFOLD_RETURN_IF_ERROR(
-      file.Write(NpyHeader({widens ? DType::kFloat32 : tensor.dtype(), tensor.shape()})));
-  const auto write = [&](std::string_view chunk) {
-    if (!widens) return file.Write(chunk);
-    const HostTensor narrow{{tensor.dtype(), {}}, std::string(chunk)};
-    return file.Write(HostTensor::Of({}, narrow.As<float>()).bytes);
-  };
-  ProgressBar bar(path);
-  TENFOLD_RETURN_IF_ERROR(tensor.DownloadTo(write, Interruptible(std::ref(bar))));
-  return file.Commit();
+// Of FILE:TENSOR or FOLDER/:TENSOR.
+size_t ColonOf(const std::string& source) {
+  size_t colon = source.find(':', 1);
+  while (colon != std::string::npos && source[colon - 1] != '/' &&
+         !IsPath(source.substr(0, colon))) {
+    colon = source.find(':', colon + 1);
+  }
+  return colon;
+}
+
+bool IsFile(const std::string& source) {
+  return IsPath(source) || ColonOf(source) != std::string::npos;
+}
+
+absl::StatusOr<std::optional<DType>> OpaqueOf(const Arguments& arguments) {
+  if (arguments.opaque.empty()) return std::nullopt;
+  return ParseDType(arguments.opaque);
 }
 
 }  // namespace
 
+absl::StatusOr<Workspace> Workspace::Connect(const Arguments& arguments) {
+  TENFOLD_ASSIGN_OR_RETURN(const auto opaque, OpaqueOf(arguments));
+  ClientOptions options{arguments.token, arguments.tls};
+  if (!arguments.tls_ca.empty()) {
+    const absl::StatusOr<std::string> text = ReadSmallFile(arguments.tls_ca);
+    if (!text.ok()) return Within(Quote(arguments.tls_ca), text.status());
+    if (!absl::StrContains(*text, "CERTIFICATE-----"))
+      return Invalid(Quote(arguments.tls_ca), " holds no certificate in PEM form");
+    options.root_certificates = *text;
+  }
+  const std::string address = arguments.server.empty() ? kDefaultAddress : arguments.server;
+  return Workspace(nullptr, Client(address, options), opaque, arguments.device);
+}
+
 absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
                                           const std::vector<std::string>& sources) {
-  std::optional<DType> opaque;
-  if (!arguments.opaque.empty()) {
-    TENFOLD_ASSIGN_OR_RETURN(opaque, ParseDType(arguments.opaque));
-  }
   const auto is_name = [](const std::string& source) { return !source.empty() && !IsFile(source); };
-  if (!arguments.server.empty() || sources.empty() ||
-      std::any_of(sources.begin(), sources.end(), is_name)) {
-    ClientOptions options{arguments.token, arguments.tls};
-    if (!arguments.tls_ca.empty()) {
-      const absl::StatusOr<std::string> text = ReadSmallFile(arguments.tls_ca);
-      if (!text.ok()) return Within(Quote(arguments.tls_ca), text.status());
-      if (!absl::StrContains(*text, "CERTIFICATE-----"))
-        return Invalid(Quote(arguments.tls_ca), " holds no certificate in PEM form");
-      options.root_certificates = *text;
-    }
-    const std::string address = arguments.server.empty() ? kDefaultAddress : arguments.server;
-    return Workspace(nullptr, Client(address, options), opaque, arguments.device);
+  if (!arguments.server.empty() || std::any_of(sources.begin(), sources.end(), is_name)) {
+    return Connect(arguments);
   }
-  std::vector<std::string> flags;
+  TENFOLD_ASSIGN_OR_RETURN(const auto opaque, OpaqueOf(arguments));
+  // Only this user can reach it, so it may read what this user can.
+  std::vector<std::string> flags = {"--data-root=/"};
   if (!arguments.device.empty()) flags.push_back("--devices=" + arguments.device);
   TENFOLD_ASSIGN_OR_RETURN(
       auto server,
-      LocalServer::Start(
-          std::filesystem::read_symlink("/proc/self/exe").replace_filename("tenfold-server"),
-          flags));
+      LocalServer::Start(fs::read_symlink("/proc/self/exe").replace_filename("tenfold-server"),
+                         flags));
   Client client(server->address());
   return Workspace(std::move(server), std::move(client), opaque, arguments.device);
 }
 
-absl::StatusOr<Tensor> Workspace::Upload(const std::string& path, UploadOptions upload) const {
-  const absl::StatusOr<NpyReader> file = NpyReader::Open(path, opaque_);
-  if (!file.ok()) return Within(Quote(path), file.status());
+absl::StatusOr<Checkpoint> Workspace::OpenFile(const std::string& path) const {
+  return OpenCheckpoint(path, {.opaque = opaque_});
+}
+
+absl::StatusOr<StoredTensor> Workspace::Pick(const std::string& source) const {
+  const size_t colon = fs::exists(source) ? std::string::npos : ColonOf(source);
+  const std::string path = source.substr(0, colon);
+  TENFOLD_ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenFile(path));
+  if (colon != std::string::npos) {
+    TENFOLD_RETURN_IF_ERROR(
+        Within(Quote(path), KeepMatching({source.substr(colon + 1)}, checkpoint)));
+  }
+  if (checkpoint.tensors.empty()) return Invalid(Quote(source), " holds no tensor");
+  if (checkpoint.tensors.size() > 1) {
+    return Invalid(Quote(source), " holds ", checkpoint.tensors.size(),
+                   " tensors; pick one, as in ",
+                   Quote(path + (fs::is_directory(path) && !path.ends_with('/') ? "/:" : ":") +
+                         checkpoint.tensors[0].name));
+  }
+  return checkpoint.tensors[0];
+}
+
+absl::StatusOr<Tensor> Workspace::Upload(const StoredTensor& stored, UploadOptions upload,
+                                         decltype(CallOptions::progress) progress) const {
   upload.device = device_;
-  upload.column_major = file->column_major();
-  const auto read = [&](int64_t offset, std::span<char> chunk) {
-    return Within(Quote(path), file->Read(offset, chunk));
-  };
-  ProgressBar bar(path);
-  return client_.UploadFrom(file->type(), read, upload, Interruptible(std::ref(bar)));
+  return client_.UploadStored(stored, upload, Interruptible(std::move(progress)));
+}
+
+absl::StatusOr<std::vector<Tensor>> Workspace::Bring(
+    const std::vector<StoredTensor>& stored,
+    const decltype(CallOptions::progress)& progress) const {
+  std::vector<Tensor> tensors;
+  for (auto first = stored.begin(); first != stored.end();
+       first = stored.begin() + std::ssize(tensors)) {
+    // A path such as /dev/stdin means another file to the server.
+    std::error_code unreachable;
+    const std::string path = fs::canonical(first->file->path(), unreachable);
+    if (server_ == nullptr || unreachable || !CheckUtf8(path).ok() || path.ends_with(".json")) {
+      TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, Upload(*first, {}, progress));
+      tensors.push_back(std::move(tensor));
+      continue;
+    }
+    LoadOptions load{.device = device_, .opaque = opaque_};
+    for (auto one = first; one != stored.end() && one->file == first->file; ++one) {
+      load.include.push_back(one->is_whole_file ? "*" : one->name);
+    }
+    TENFOLD_ASSIGN_OR_RETURN(const Loaded loaded, client_.Load(path, load, Interruptible()));
+    TENFOLD_RETURN_IF_ERROR(Within(Quote(path), first->file->CheckUnchanged()));
+    for (const std::string& name : load.include) {
+      tensors.push_back(first->is_whole_file ? loaded.tensors.begin()->second
+                                             : loaded.tensors.at(name));
+    }
+  }
+  return tensors;
 }
 
 absl::StatusOr<Tensor> Workspace::Load(const std::string& source) const {
-  if (IsFile(source)) return Upload(source);
+  if (IsFile(source)) {
+    TENFOLD_ASSIGN_OR_RETURN(const StoredTensor stored, Pick(source));
+    TENFOLD_RETURN_IF_ERROR(stored.CheckDType());
+    ProgressBar bar(source);
+    TENFOLD_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, Bring({stored}, std::ref(bar)));
+    return tensors[0];
+  }
   absl::StatusOr<Tensor> tensor = client_.Get(source);
   if (tensor.ok()) return tensor;
   return Within(absl::StrCat(Quote(source), " is not a file"), tensor.status());
@@ -87,10 +145,6 @@ absl::StatusOr<Tensor> Workspace::Load(const std::string& source) const {
 absl::StatusOr<std::optional<Tensor>> Workspace::LoadIfGiven(const std::string& source) const {
   if (source.empty()) return std::nullopt;
   return Load(source);
-}
-
-absl::Status Save(const Tensor& tensor, const std::string& path) {
-  return Within(Quote(path), WriteNpy(tensor, path));
 }
 
 }  // namespace tenfold::cli

@@ -11,20 +11,32 @@
 
 namespace tenfold::cli {
 
-// The server that a command works on, and the way of files to and from it.
+// The server that a command works on, and the way of files to it.
 class Workspace {
  public:
-  // Starts a private server if none is named and `sources` are all files; there must be some.
+  static absl::StatusOr<Workspace> Connect(const Arguments& arguments);
+  // Starts a private server if none is named and `sources` are all files.
   static absl::StatusOr<Workspace> Open(const Arguments& arguments,
-                                        const std::vector<std::string>& sources = {});
+                                        const std::vector<std::string>& sources);
 
   const Client& client() const { return client_; }
+  const std::optional<DType>& opaque() const { return opaque_; }
 
   // Later files go to this tensor's device.
   void Follow(const Tensor& tensor) { device_ = tensor.device(); }
 
-  absl::StatusOr<Tensor> Upload(const std::string& path, UploadOptions upload = {}) const;
-  // A file, or else a name on the server.
+  absl::StatusOr<Checkpoint> OpenFile(const std::string& path) const;
+  // FILE with one tensor, or FILE:TENSOR.
+  absl::StatusOr<StoredTensor> Pick(const std::string& source) const;
+
+  absl::StatusOr<Tensor> Upload(const StoredTensor& stored, UploadOptions upload = {},
+                                decltype(CallOptions::progress) progress = {}) const;
+  // Whole tensors, in order. A private server reads them itself, which is quicker.
+  absl::StatusOr<std::vector<Tensor>> Bring(
+      const std::vector<StoredTensor>& stored,
+      const decltype(CallOptions::progress)& progress = {}) const;
+
+  // What Pick takes, or else a name on the server.
   absl::StatusOr<Tensor> Load(const std::string& source) const;
   absl::StatusOr<std::optional<Tensor>> LoadIfGiven(const std::string& source) const;
 
@@ -41,8 +53,5 @@ class Workspace {
   std::optional<DType> opaque_;
   std::string device_;
 };
-
-// Writes a .npy file. Dtypes that the format cannot name are widened to float32, which is exact.
-absl::Status Save(const Tensor& tensor, const std::string& path);
 
 }  // namespace tenfold::cli

@@ -7,6 +7,7 @@
 #include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/order/select.h"
 #include "tenfold/kernels/cpu/reduce.h"
+#include "tenfold/kernels/cpu/tally.h"
 
 namespace tenfold::cpu {
 namespace {
@@ -37,8 +38,8 @@ class Cpu final : public Device {
                     const Outputs& outputs) override {
     return cpu::Reduce(context, plan, inputs, outputs);
   }
-  absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
-                     std::span<const std::byte* const> parts, const Outputs& outputs) override {
+  absl::Status Join(const Context& context, const Recipe& recipe, int64_t result_count,
+                    std::span<const std::byte* const> parts, const Outputs& outputs) override {
     return cpu::Merge(context, recipe, result_count, parts, outputs);
   }
   absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
@@ -49,6 +50,11 @@ class Cpu final : public Device {
   absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
                       const Selection& selection) override {
     return cpu::Select(OrderTask(context, plan, inputs, selection));
+  }
+
+  absl::Status Tally(const Context& context, const Plan& plan, const Inputs& inputs,
+                     const std::vector<double>& thresholds, int64_t* counts) override {
+    return cpu::Tally(context, plan, inputs, thresholds, counts);
   }
 
   absl::Status Gather(const Context& context, const TensorRef& from, std::byte* dense) override {

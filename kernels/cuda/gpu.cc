@@ -64,8 +64,8 @@ class Gpu final : public Device {
       return cuda::Reduce(context, stream, plan, inputs, outputs);
     });
   }
-  absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
-                     std::span<const std::byte* const> parts, const Outputs& outputs) override {
+  absl::Status Join(const Context& context, const Recipe& recipe, int64_t result_count,
+                    std::span<const std::byte* const> parts, const Outputs& outputs) override {
     return RunKernels(context, recipe, [&](Stream& stream) {
       return cuda::Merge(context, stream, recipe, result_count, parts, outputs);
     });
@@ -81,6 +81,13 @@ class Gpu final : public Device {
                       const Selection& selection) override {
     return RunKernels(context, plan.recipe, [&](Stream& stream) {
       return cuda::Select(context, stream, plan, inputs, selection);
+    });
+  }
+
+  absl::Status Tally(const Context& context, const Plan& plan, const Inputs& inputs,
+                     const std::vector<double>& thresholds, int64_t* counts) override {
+    return RunKernels(context, plan.recipe, [&](Stream& stream) {
+      return cuda::Tally(context, stream, plan, inputs, thresholds, counts);
     });
   }
 

@@ -3,7 +3,7 @@
 #include "tenfold/kernels/cuda/kernel_table.h"
 #include "tenfold/kernels/ops/order.h"
 
-// What the driver of the order statistics hands to their kernels.
+// What the drivers of order statistics and histograms hand to their kernels.
 namespace tenfold::cuda {
 
 inline constexpr int kRadixBins = 1 << kRadixBits;
@@ -39,6 +39,10 @@ struct OrderArguments {
   std::byte* gradient;
   DType gradient_dtype;
 
+  // Of a histogram, whose slots are `counts`.
+  const double* thresholds;
+  int threshold_count;
+
   int kept_digits, slice_digits;
   Digit digits[kMostDigits];
 };
@@ -57,5 +61,8 @@ struct OrderKernels {
 };
 
 const OrderKernels& SelectionKernels();
+
+// For histograms: a thread per short slice, else a block per piece.
+Kernel<OrderArguments> TallyKernel(bool is_short);
 
 }  // namespace tenfold::cuda

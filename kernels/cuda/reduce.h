@@ -16,6 +16,8 @@ absl::Status Backward(const Context& context, Stream& stream, const Plan& plan,
                       std::span<const Incoming> incoming, std::byte* gradient);
 absl::Status Select(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
                     const Selection& selection);
+absl::Status Tally(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
+                   const std::vector<double>& thresholds, int64_t* counts);
 
 // The fields of the recipe's jobs before this one.
 int64_t FirstField(const Recipe& recipe, size_t job);

@@ -1,4 +1,4 @@
-// The driver of the order statistics.
+// The drivers of the order statistics and the histograms.
 
 #include "tenfold/kernels/cuda/geometry.h"
 #include "tenfold/kernels/cuda/order_arguments.h"
@@ -7,6 +7,26 @@
 
 namespace tenfold::cuda {
 namespace {
+
+OrderArguments SlicesOf(const Plan& plan, const Inputs& inputs, KeyKind kind, bool locates,
+                        Faults* faults) {
+  OrderArguments a{.sources = SourcesOf({}, plan.recipe, inputs, faults),
+                   .kind = kind,
+                   .key_bits = kind == KeyKind::kFloat32 ? 32 : 64,
+                   .locates = locates,
+                   .results = plan.result_count,
+                   .length = plan.slice_count,
+                   .slices = plan.result_count};
+  a.piece_length = std::clamp(a.length / kEnoughBlocks, kLeastPiece, kLongestPiece);
+  a.pieces = CeilDiv(a.length, a.piece_length);
+  const Axes kept = KeptAxes(plan);
+  const Axes slice = SliceAxes(plan, /*by_position=*/locates);
+  for (size_t i = kept.size(); i-- > 0;) a.digits[a.kept_digits++] = DigitOf(kept[i]);
+  for (size_t i = slice.size(); i-- > 0;) {
+    a.digits[a.kept_digits + a.slice_digits++] = DigitOf(slice[i]);
+  }
+  return a;
+}
 
 class Selector {
  public:
@@ -17,23 +37,10 @@ class Selector {
         selection_(selection),
         is_short_(plan.slice_count <= kLongestShortSlice),
         sorts_(!is_short_ && selection.Sorts(kMostSelected)),
-        a_{.sources = SourcesOf({}, plan.recipe, inputs, stream.faults()),
-           .kind = plan.recipe.keys,
-           .key_bits = plan.recipe.keys == KeyKind::kFloat32 ? 32 : 64,
-           .locates = selection.Locates(),
-           .results = plan.result_count,
-           .length = plan.slice_count,
-           .pick_count = static_cast<int>(selection.picks.size()),
-           .gradient = selection.gradient,
-           .gradient_dtype = ComputedAs(inputs.input.dtype)} {
-    a_.piece_length = std::clamp(a_.length / kEnoughBlocks, kLeastPiece, kLongestPiece);
-    a_.pieces = CeilDiv(a_.length, a_.piece_length);
-    const Axes kept = KeptAxes(plan);
-    const Axes slice = SliceAxes(plan, /*by_position=*/a_.locates);
-    for (size_t i = kept.size(); i-- > 0;) a_.digits[a_.kept_digits++] = DigitOf(kept[i]);
-    for (size_t i = slice.size(); i-- > 0;) {
-      a_.digits[a_.kept_digits + a_.slice_digits++] = DigitOf(slice[i]);
-    }
+        a_(SlicesOf(plan, inputs, plan.recipe.keys, selection.Locates(), stream.faults())) {
+    a_.pick_count = static_cast<int>(selection.picks.size());
+    a_.gradient = selection.gradient;
+    a_.gradient_dtype = ComputedAs(inputs.input.dtype);
   }
 
   // Batches bound the scratch memory.
@@ -136,6 +143,26 @@ class Selector {
 absl::Status Select(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
                     const Selection& selection) {
   return Selector(context, stream, plan, inputs, selection).Run();
+}
+
+absl::Status Tally(const Context& context, Stream& stream, const Plan& plan, const Inputs& inputs,
+                   const std::vector<double>& thresholds, int64_t* counts) {
+  // Any other input is transformed in float64, which the cast may need.
+  const Signature& signature = plan.recipe.signature;
+  const bool narrow = signature.input == DType::kFloat32 && !signature.subtracts && !signature.cast;
+  OrderArguments a = SlicesOf(plan, inputs, narrow ? KeyKind::kFloat32 : KeyKind::kFloat64,
+                              /*locates=*/false, stream.faults());
+  a.counts = reinterpret_cast<uint64_t*>(counts);
+  a.threshold_count = static_cast<int>(thresholds.size());
+  TENFOLD_ASSIGN_OR_RETURN(double* const copy, stream.Scratch<double>(a.threshold_count));
+  TENFOLD_RETURN_IF_ERROR(stream.CopyIn(reinterpret_cast<const std::byte*>(thresholds.data()),
+                                        a.threshold_count * sizeof(double),
+                                        reinterpret_cast<std::byte*>(copy)));
+  a.thresholds = copy;
+  const bool is_short = a.length <= kLongestShortSlice;
+  return stream.Launch(context, TallyKernel(is_short),
+                       is_short ? CeilDiv(a.slices, kBlockThreads) : a.slices * a.pieces,
+                       is_short ? kBlockThreads * a.length : std::min(a.length, a.piece_length), a);
 }
 
 }  // namespace tenfold::cuda

@@ -34,6 +34,8 @@ inline constexpr int kRadixBits = 8;
 // Their bins take 16 KiB of shared memory. Past kMostSelected, sorting is quicker.
 inline constexpr int kPicksPerLaunch = 8;
 inline constexpr int kMostSelected = 32;
+// A block counts a histogram of this many slots in 16 KiB of shared memory.
+inline constexpr int kSharedSlots = 4096;
 // The scratch memory of a batch of slices, which is at least one.
 inline constexpr int64_t kBatchBytes = 32 << 20;
 inline constexpr int64_t kSortBytes = 1 << 30;

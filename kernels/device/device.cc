@@ -1,4 +1,5 @@
-// Parts a recipe into its streaming ops and its order statistics, which back ends run apart.
+// Parts a recipe into its streaming ops, order statistics and histograms, which back ends run
+// apart.
 
 #include "tenfold/kernels/device/device.h"
 
@@ -36,6 +37,23 @@ Plan WithoutOutputs(Plan plan) {
   return plan;
 }
 
+// The outputs that accumulators give.
+struct Folded {
+  Folded(const Plan& whole, const Outputs& all) : plan(WithoutOutputs(whole)), states(all.states) {
+    for (size_t i = 0; i < all.results.size(); ++i) {
+      if (!IsFolded(whole.recipe.outputs[i].formula)) continue;
+      plan.recipe.outputs.push_back(whole.recipe.outputs[i]);
+      results.push_back(all.results[i]);
+    }
+  }
+
+  Outputs outputs() const { return {results, states}; }
+
+  Plan plan;
+  std::vector<std::byte*> results;
+  std::byte* states;
+};
+
 }  // namespace
 
 bool Selection::Locates() const {
@@ -50,33 +68,41 @@ bool Selection::Sorts(size_t most_selected) const {
 
 absl::Status Device::Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
                             const Outputs& outputs) {
+  TENFOLD_RETURN_IF_ERROR(CountHistograms(context, plan, inputs, outputs));
   if (plan.result_count == 0) return absl::OkStatus();
-  if (!plan.recipe.orders) return Fold(context, plan, inputs, outputs);
-  Plan streaming = WithoutOutputs(plan);
-  std::vector<std::byte*> results;
+  if (plan.recipe.OnlyFolds()) return Fold(context, plan, inputs, outputs);
+  if (const Folded folded(plan, outputs); !plan.recipe.jobs.empty()) {
+    TENFOLD_RETURN_IF_ERROR(Fold(context, folded.plan, inputs, folded.outputs()));
+  }
+  if (!plan.recipe.orders) return absl::OkStatus();
   Selection selection;
   for (size_t i = 0; i < outputs.results.size(); ++i) {
     const Output& output = plan.recipe.outputs[i];
-    if (!IsOrder(output.formula)) {
-      streaming.recipe.outputs.push_back(output);
-      results.push_back(outputs.results[i]);
-    } else if (output.formula == Formula::kOrderIndex) {
+    if (output.formula == Formula::kOrderIndex) {
       selection.picks.back().indices = outputs.results[i];
-    } else {
+    } else if (IsOrder(output.formula)) {
       AddPicks(plan, i, selection.picks, [&](Pick& pick, int64_t offset) {
         pick.values = outputs.results[i] + offset * SizeOf(output.dtype);
       });
     }
   }
-  if (!results.empty()) TENFOLD_RETURN_IF_ERROR(Fold(context, streaming, inputs, {results}));
   return Select(context, plan, inputs, selection);
+}
+
+absl::Status Device::Merge(const Context& context, const Recipe& recipe, int64_t result_count,
+                           std::span<const std::byte* const> parts, const Outputs& outputs) {
+  TENFOLD_RETURN_IF_ERROR(MergeHistograms(context, recipe, result_count, parts, outputs));
+  if (recipe.jobs.empty()) return absl::OkStatus();
+  const Folded folded({recipe}, outputs);
+  return Join(context, folded.plan.recipe, result_count, parts, folded.outputs());
 }
 
 absl::Status Device::Backward(const Context& context, const Plan& plan, const Inputs& inputs,
                               const std::byte* states, std::span<const Incoming> incoming,
                               std::byte* gradient) {
   if (plan.result_count == 0 || plan.slice_count == 0) return absl::OkStatus();
-  if (!plan.recipe.orders) return Differentiate(context, plan, inputs, states, incoming, gradient);
+  if (plan.recipe.OnlyFolds())
+    return Differentiate(context, plan, inputs, states, incoming, gradient);
 
   // A value that shares its gradient among ties does so as an extreme would, from a state that
   // Select makes up. The others add theirs to a few elements afterwards.
@@ -122,7 +148,8 @@ absl::Status Device::Backward(const Context& context, const Plan& plan, const In
   TENFOLD_RETURN_IF_ERROR(
       dense_incoming.empty()
           ? Zero(gradient, inputs.input.layout.count() * SizeOf(ComputedAs(inputs.input.dtype)))
-          : Differentiate(context, dense, inputs, made.get(), dense_incoming, gradient));
+          : Differentiate(context, dense, inputs, made ? made.get() : states, dense_incoming,
+                          gradient));
   return sparse.picks.empty() ? absl::OkStatus() : Select(context, plan, inputs, sparse);
 }
 

@@ -15,7 +15,8 @@
 namespace tenfold {
 
 // States are *exported*: for each job and field in turn, a row-major array of one 8-byte word per
-// result. That form is the same on every device.
+// result; then for each binning the int64 counts of each result. That form is the same on every
+// device.
 struct Outputs {
   std::span<std::byte* const> results;  // One per output of the recipe, or none.
   std::byte* states = nullptr;          // Needs a recipe made for Purpose::kStates.
@@ -50,14 +51,14 @@ class Device {
   // The error, once one has made the device unusable.
   virtual absl::Status health() const { return absl::OkStatus(); }
 
-  // Bytes of state per result, the same on every device.
+  // Bytes of the jobs' state per result, the same on every device.
   virtual int64_t StateBytes(const Recipe& recipe) const = 0;
 
   absl::Status Reduce(const Context& context, const Plan& plan, const Inputs& inputs,
                       const Outputs& outputs);
   // Joins the states of `result_count` results. There is at least one part.
-  virtual absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
-                             std::span<const std::byte* const> parts, const Outputs& outputs) = 0;
+  absl::Status Merge(const Context& context, const Recipe& recipe, int64_t result_count,
+                     std::span<const std::byte* const> parts, const Outputs& outputs);
   // Writes the sum of the outputs' gradients, of dtype ComputedAs(input). The plan is for
   // Pass::kBackward, the input is floating, and `incoming` is not empty. Null `states` are
   // recomputed.
@@ -76,7 +77,24 @@ class Device {
                                int64_t count, void* host) = 0;
 
  private:
-  // Reduce and Backward, for plans that have results and no order statistics among their outputs.
+  // Fills a binning's counts, which have that offset in exported states.
+  using Counter =
+      absl::FunctionRef<absl::Status(const Binning&, int64_t offset, std::byte* counts)>;
+
+  absl::Status CountHistograms(const Context& context, const Plan& plan, const Inputs& inputs,
+                               const Outputs& outputs);
+  absl::Status MergeHistograms(const Context& context, const Recipe& recipe, int64_t result_count,
+                               std::span<const std::byte* const> parts, const Outputs& outputs);
+  absl::Status MakeHistograms(const Context& context, const Recipe& recipe,
+                              const std::vector<Binning>& binnings, int64_t result_count,
+                              const Outputs& outputs, Counter count);
+  // Of all slices together, without NaN. As in NumPy, that of no elements is 0 to 1.
+  absl::StatusOr<std::array<double, 2>> RangeOf(const Context& context, const Plan& plan,
+                                                const Inputs& inputs);
+
+  // Reduce, Merge and Backward, for recipes that only fold.
+  virtual absl::Status Join(const Context& context, const Recipe& recipe, int64_t result_count,
+                            std::span<const std::byte* const> parts, const Outputs& outputs) = 0;
   virtual absl::Status Fold(const Context& context, const Plan& plan, const Inputs& inputs,
                             const Outputs& outputs) = 0;
   virtual absl::Status Differentiate(const Context& context, const Plan& plan, const Inputs& inputs,
@@ -84,6 +102,9 @@ class Device {
                                      std::byte* gradient) = 0;
   virtual absl::Status Select(const Context& context, const Plan& plan, const Inputs& inputs,
                               const Selection& selection) = 0;
+  // Adds each element, as float64, to counts[result][slot]; see bins.h. The input is not empty.
+  virtual absl::Status Tally(const Context& context, const Plan& plan, const Inputs& inputs,
+                             const std::vector<double>& thresholds, int64_t* counts) = 0;
 };
 
 // The GPUs of this machine.

@@ -48,10 +48,16 @@ enum class Formula : uint8_t {
   kOrderValue,  // Its gradient goes to the elements that were picked.
   kOrderTied,   // Its gradient is shared among the elements that equal it.
   kOrderIndex,
+  // These are made from the counts of Device::Tally, and have no gradient.
+  kBinCounts,
+  kBinEdges,
+  kBinnedQuantile,
   kEnd,
 };
 
-constexpr bool IsOrder(Formula formula) { return formula >= Formula::kOrderValue; }
+constexpr bool IsFolded(Formula formula) { return formula < Formula::kOrderValue; }
+constexpr bool IsBinned(Formula formula) { return formula >= Formula::kBinCounts; }
+constexpr bool IsOrder(Formula formula) { return !IsFolded(formula) && !IsBinned(formula); }
 
 // Defined in kernels/ops/order.h.
 enum class Statistic : uint8_t { kNone, kMedian, kKth, kQuantile, kMode };

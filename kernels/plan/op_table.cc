@@ -9,6 +9,7 @@ using S = Statistic;
 
 constexpr unsigned kSums = kTakesWeights | kTakesNegativeWeights;
 constexpr unsigned kSpread = kTakesWeights | kTakesCorrection;
+constexpr unsigned kRanks = kTakesQ | kTakesInterpolation;
 constexpr std::array<ResultInfo, 2> kValuesAndIndices = {
     {{"values", F::kOrderValue, kSame}, {"indices", F::kOrderIndex, kInt64}}};
 
@@ -53,8 +54,11 @@ constexpr OpInfo kOps[] = {
     {"nanmedian_value", kSkipsNan,           {{{"", F::kOrderTied, kSame}}}, S::kMedian},
     {"kthvalue",        kTakesK,             kValuesAndIndices, S::kKth},
     {"mode",            0,                   kValuesAndIndices, S::kMode},
-    {"quantile",        kTakesQ,             {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
-    {"nanquantile",     kTakesQ | kSkipsNan, {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
+    {"quantile",        kRanks,              {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
+    {"nanquantile",     kRanks | kSkipsNan,  {{{"", F::kOrderValue, kFloating}}}, S::kQuantile},
+    {"histogram",       kTakesBins,           {{{"counts", F::kBinCounts, kInt64},
+                                                {"edges", F::kBinEdges, kFloat64}}}},
+    {"approx_quantile", kTakesBins | kTakesQ, {{{"", F::kBinnedQuantile, kFloat64}}}},
 };
 // clang-format on
 

@@ -16,6 +16,7 @@ enum class ResultRule : uint8_t {
   kFloating,   // Integers are refused.
   kToFloat32,  // Integers give float32.
   kInt64,
+  kFloat64,
   kBool,
 };
 
@@ -27,6 +28,8 @@ enum OpTraits : unsigned {
   kTakesP = 16,
   kTakesK = 32,
   kTakesQ = 64,
+  kTakesInterpolation = 128,
+  kTakesBins = 256,
 };
 
 struct ResultInfo {

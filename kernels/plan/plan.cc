@@ -70,7 +70,10 @@ Signature SignatureOf(const Reduction& reduction, const Inputs& inputs) {
   Share(reduction.shared, &Op::k, kTakesK, ops);
   for (Op& op : ops) op.q_axis |= op.q.empty() && reduction.shared.q_axis && Takes(op, kTakesQ);
   Share(reduction.shared, &Op::q, kTakesQ, ops);
-  Share(reduction.shared, &Op::interpolation, kTakesQ, ops);
+  Share(reduction.shared, &Op::interpolation, kTakesInterpolation, ops);
+  Share(reduction.shared, &Op::edges, kTakesBins, ops);
+  Share(reduction.shared, &Op::bins, kTakesBins, ops);
+  Share(reduction.shared, &Op::range, kTakesBins, ops);
   return {.ops = std::move(ops),
           .input = input,
           .cast = casts ? reduction.dtype : std::nullopt,
@@ -91,8 +94,9 @@ absl::Status CheckSlices(const Plan& plan, const Dims& shape) {
       return Invalid("k is ", op.k.value_or(0), ", but a slice has only ", plan.whole_slice_count,
                      " elements");
     }
-    if (op.q_axis) TENFOLD_RETURN_IF_ERROR(CheckShape(plan.ShapeOf(output)));
+    if (!IsFolded(output.formula)) TENFOLD_RETURN_IF_ERROR(CheckShape(plan.ShapeOf(output)));
   }
+  TENFOLD_RETURN_IF_ERROR(CheckCountsFit(plan.recipe, plan.result_count));
   if (plan.slice_count != plan.whole_slice_count) return CheckHasState(plan.recipe);
   return absl::OkStatus();
 }
@@ -135,7 +139,9 @@ size_t ChooseStepAxis(const Axes& axes, int64_t long_size) {
 
 Dims Plan::ShapeOf(const Output& output) const {
   const Op& op = recipe.signature.ops[output.op];
+  if (output.formula == Formula::kBinEdges) return {recipe.binnings[output.job].bins + 1};
   Dims shape = result_shape;
+  if (output.formula == Formula::kBinCounts) shape.push_back(recipe.binnings[output.job].bins);
   if (op.q_axis) shape.insert(shape.begin(), std::ssize(op.q));
   return shape;
 }

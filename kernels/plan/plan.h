@@ -56,7 +56,7 @@ struct Plan {
   bool has_own_states = false;  // Set it for a backward pass from this very input's states.
   Axes axes;                    // Simplified. Of an empty slice, only the kept ones.
 
-  // `result_shape`, after the axis of an op's quantiles.
+  // `result_shape`, after the axis of an op's quantiles or before that of its bins.
   Dims ShapeOf(const Output& output) const;
 };
 

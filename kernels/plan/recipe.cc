@@ -26,10 +26,11 @@ absl::Status CheckRanks(const Op& op, const OpInfo& info) {
   if (op.k.has_value() != info.Has(kTakesK))
     return Invalid(op.name, op.k ? " takes no k" : " needs k");
   if (op.k.value_or(1) < 1) return Invalid("k counts from 1, and cannot be ", op.k.value_or(1));
+  if (!info.Has(kTakesInterpolation) && !op.interpolation.empty()) {
+    return Invalid(op.name, " takes no interpolation");
+  }
   if (!info.Has(kTakesQ)) {
-    if (!op.q.empty() || op.q_axis) return Invalid(op.name, " takes no q");
-    return op.interpolation.empty() ? absl::OkStatus()
-                                    : Invalid(op.name, " takes no interpolation");
+    return op.q.empty() && !op.q_axis ? absl::OkStatus() : Invalid(op.name, " takes no q");
   }
   if (op.q.empty() || op.q.size() > kMaxQuantiles) {
     return Invalid(op.name, " needs 1 to ", kMaxQuantiles, " values of q, not ", op.q.size());
@@ -58,6 +59,11 @@ absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
   }
   if (std::isnan(op.p.value_or(0))) return Invalid("p must be a number, not nan");
   TENFOLD_RETURN_IF_ERROR(CheckRanks(op, *info));
+  if (info->Has(kTakesBins)) {
+    TENFOLD_RETURN_IF_ERROR(ResolveBins(op));
+  } else if (op.bins || !op.edges.empty() || !op.range.empty()) {
+    return Invalid(op.name, " takes no bins, range or edges");
+  }
   op.q_axis |= op.q.size() > 1;
   if (info->Has(kTakesCorrection)) op.correction = op.correction.value_or(1);
   if (info->Has(kTakesP)) op.p = op.p.value_or(2);
@@ -67,6 +73,7 @@ absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
 absl::StatusOr<DType> ResultDType(const Op& op, ResultRule rule, const Signature& signature) {
   const DType element = ElementDType(signature);
   if (rule == ResultRule::kInt64) return DType::kInt64;
+  if (rule == ResultRule::kFloat64) return DType::kFloat64;
   if (rule == ResultRule::kBool) return DType::kBool;
   if (IsFloating(element) || rule == ResultRule::kSame) return ComputedAs(element);
   if (rule == ResultRule::kToFloat32) return DType::kFloat32;
@@ -136,14 +143,19 @@ KeyKind KeysFor(const Signature& signature) {
   return element == Element::kFloat32 ? KeyKind::kFloat32 : KeyKind::kFloat64;
 }
 
+template <class T>
+int IndexOfDistinct(T item, std::vector<T>& items) {
+  const auto index = std::find(items.begin(), items.end(), item) - items.begin();
+  if (index == std::ssize(items)) items.push_back(std::move(item));
+  return static_cast<int>(index);
+}
+
 void AssignJob(Output& output, Recipe& recipe) {
   const Accumulator accumulator = InfoOf(output.formula).accumulator;
   const Element element = ElementFor(accumulator, recipe.signature);
   output.params.is_unsigned = element == Element::kInt64 && IsUnsigned(recipe.signature);
   const Job job{accumulator, element, static_cast<const FoldParams&>(output.params)};
-  const auto found = std::find(recipe.jobs.begin(), recipe.jobs.end(), job);
-  output.job = static_cast<int>(found - recipe.jobs.begin());
-  if (found == recipe.jobs.end()) recipe.jobs.push_back(job);
+  output.job = IndexOfDistinct(job, recipe.jobs);
 }
 
 }  // namespace
@@ -153,6 +165,9 @@ std::string ToString(const Signature& signature) {
     *out += op.name;
     if (op.correction) absl::StrAppendFormat(out, "(correction=%.15g)", *op.correction);
     if (op.p) absl::StrAppendFormat(out, "(p=%.15g)", *op.p);
+    if (op.edges.empty()) return;
+    absl::StrAppendFormat(out, "(%d edges from %.15g to %.15g)", op.edges.size(), op.edges.front(),
+                          op.edges.back());
   };
   std::string text =
       absl::StrCat(absl::StrJoin(signature.ops, ", ", describe), " of ", NameOf(signature.input));
@@ -190,6 +205,11 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
       output.params.correction = op.correction.value_or(0);
       output.params.integer = !floating;
       output.op = static_cast<int>(&op - signature.ops.data());
+      if (IsBinned(output.formula)) {
+        const int64_t bins = op.bins.value_or(std::ssize(op.edges) - 1);
+        output.job = IndexOfDistinct({bins, op.edges}, recipe.binnings);
+        continue;
+      }
       if (IsOrder(output.formula)) {
         TENFOLD_ASSIGN_OR_RETURN(output.interpolation, InterpolationOf(op));
         output.needs_elements = recipe.orders = true;
@@ -207,11 +227,25 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
 
 absl::Status CheckHasState(const Recipe& recipe) {
   for (const Output& output : recipe.outputs) {
-    if (!IsOrder(output.formula)) continue;
-    return Invalid(recipe.signature.ops[output.op].name,
-                   " needs each slice whole, and has no partial state");
+    const Op& op = recipe.signature.ops[output.op];
+    if (op.bins) return Invalid(op.name, " has a partial state only for given edges, or a range");
+    if (IsOrder(output.formula)) {
+      return Invalid(op.name, " needs each slice whole, and has no partial state; histogram and ",
+                     "approx_quantile have one");
+    }
   }
   return absl::OkStatus();
+}
+
+int64_t Recipe::CountBytes() const {
+  int64_t slots = 0;
+  for (const Binning& binning : binnings) slots += binning.slots();
+  return slots * static_cast<int64_t>(sizeof(int64_t));
+}
+
+absl::Status CheckCountsFit(const Recipe& recipe, int64_t result_count) {
+  if (recipe.binnings.empty()) return absl::OkStatus();
+  return Within("the counts", CheckShape({result_count, recipe.CountBytes() / 8}));
 }
 
 bool Rounds(const Signature& signature) {

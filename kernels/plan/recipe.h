@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "tenfold/core/reduction.h"
+#include "tenfold/kernels/plan/bins.h"
 #include "tenfold/kernels/plan/formula.h"
 #include "tenfold/kernels/plan/pick.h"
 
@@ -50,12 +51,14 @@ struct Job {
 struct Output {
   std::string name;  // "var", or "max.indices" where an op has two.
   Formula formula;
-  int job;
+  int job;  // Or its binning.
   Params params;
   DType dtype;
   bool needs_elements;  // It has no value for a reduced dim of size 0.
   int op;               // In the signature.
   Interpolation interpolation;
+
+  bool HasGradient() const { return IsFloating(dtype) && !IsBinned(formula); }
 };
 
 // The accumulators that a signature needs, each once, and the results to make from them.
@@ -67,12 +70,20 @@ struct Recipe {
   bool gives_indices = false;
   bool orders = false;  // Some outputs are order statistics, which have no job and no state.
   KeyKind keys = KeyKind::kFloat32;
+  std::vector<Binning> binnings = {};
+
+  bool OnlyFolds() const { return !orders && binnings.empty(); }
+  // Per result, of all binnings. In exported states they follow those of the jobs.
+  int64_t CountBytes() const;
 };
 
 absl::StatusOr<Recipe> MakeRecipe(Signature signature, Purpose purpose);
 
-// Fails for a recipe with order statistics.
+// Fails for a recipe with order statistics, or with bins that depend on the input.
 absl::Status CheckHasState(const Recipe& recipe);
+
+// Refuses counts that would pass the limit on a tensor's elements.
+absl::Status CheckCountsFit(const Recipe& recipe, int64_t result_count);
 
 constexpr Element ElementOf(KeyKind kind) {
   if (kind == KeyKind::kFloat32) return Element::kFloat32;

@@ -9,7 +9,10 @@ Op ReadOp(const v1::Op& message) {
   Op op{.name = message.name(),
         .q = {message.q().begin(), message.q().end()},
         .q_axis = message.q_axis(),
-        .interpolation = message.interpolation()};
+        .interpolation = message.interpolation(),
+        .edges = {message.edges().begin(), message.edges().end()},
+        .range = {message.range().begin(), message.range().end()}};
+  if (message.has_bins()) op.bins = message.bins();
   if (message.has_correction()) op.correction = message.correction();
   if (message.has_p()) op.p = message.p();
   if (message.has_k()) op.k = message.k();
@@ -24,6 +27,9 @@ void WriteOp(const Op& op, v1::Op* message) {
   message->mutable_q()->Assign(op.q.begin(), op.q.end());
   message->set_q_axis(op.q_axis);
   message->set_interpolation(op.interpolation);
+  message->mutable_edges()->Assign(op.edges.begin(), op.edges.end());
+  if (op.bins) message->set_bins(*op.bins);
+  message->mutable_range()->Assign(op.range.begin(), op.range.end());
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ class Destination {
     const Dims& shape = plan.result_shape;
     if (as_state) {
       const std::string header = EncodeStateHeader(recipe.signature, shape);
-      const int64_t bytes = std::ssize(header) + ElementCount(shape) * cpu::StateBytes(recipe);
+      const int64_t bytes = std::ssize(header) + ExportedBytes(recipe, ElementCount(shape));
       TENFOLD_ASSIGN_OR_RETURN(Tensor state,
                                AllocateTensor(context, device, {DType::kUInt8, {bytes}}));
       TENFOLD_RETURN_IF_ERROR(device.CopyIn(header.data(), std::ssize(header), state.first()));
@@ -53,6 +53,7 @@ class Destination {
       return absl::OkStatus();
     }
     for (const Output& output : recipe.outputs) {
+      TENFOLD_RETURN_IF_ERROR(CheckShape(plan.ShapeOf(output)));
       TENFOLD_ASSIGN_OR_RETURN(
           Tensor tensor, AllocateTensor(context, device, {output.dtype, plan.ShapeOf(output)}));
       pointers_.push_back(tensor.first());
@@ -97,8 +98,8 @@ absl::Status CheckOut(const Plan& plan, const std::vector<Tensor>& out) {
 
 // For short slices, writing and reading states would cost more than computing them again.
 bool WorthKeeping(const Plan& plan) {
-  return !plan.recipe.orders && plan.slice_count * SizeOf(plan.recipe.signature.input) >=
-                                    16 * cpu::StateBytes(plan.recipe);
+  return plan.recipe.OnlyFolds() && plan.slice_count * SizeOf(plan.recipe.signature.input) >=
+                                        16 * cpu::StateBytes(plan.recipe);
 }
 
 struct OpenState : DecodedState {
@@ -112,19 +113,20 @@ absl::StatusOr<OpenState> Open(const Context& context, const Tensor& tensor, Dev
   if (tensor.dtype != DType::kUInt8 || tensor.layout.rank() != 1) {
     return Invalid("it is ", ToString(tensor.type()), ", and a state is a 1-dim uint8 tensor");
   }
-  const int64_t size = tensor.layout.count();
-  std::vector<std::byte> start(std::min(size, kLongestStateHeader));
-  TENFOLD_RETURN_IF_ERROR(
-      tensor.device().CopyOut(context, RefOf(tensor), 0, std::ssize(start), start.data()));
-  TENFOLD_ASSIGN_OR_RETURN(DecodedState decoded, DecodeState(start, size));
+  const auto read = [&](int64_t offset, std::span<std::byte> to) {
+    return tensor.device().CopyOut(context, RefOf(tensor), offset, std::ssize(to), to.data());
+  };
+  TENFOLD_ASSIGN_OR_RETURN(DecodedState decoded, DecodeState(read, tensor.layout.count()));
   TENFOLD_ASSIGN_OR_RETURN(Tensor bytes, Contiguous(context, tensor, device));
   return OpenState{std::move(decoded), std::move(bytes)};
 }
 
 absl::Status CheckMatches(const DecodedState& state, const Recipe& recipe, const Dims& shape) {
   if (state.recipe.signature != recipe.signature) {
-    return Invalid("it is for ", ToString(state.recipe.signature), ", not for ",
-                   ToString(recipe.signature));
+    const std::string given = ToString(state.recipe.signature);
+    const std::string wanted = ToString(recipe.signature);
+    if (given == wanted) return Invalid("it is for other edges or q");
+    return Invalid("it is for ", given, ", not for ", wanted);
   }
   if (state.result_shape != shape) {
     return Invalid("it is for results of shape ", ToString(state.result_shape), ", not ",
@@ -145,13 +147,15 @@ absl::StatusOr<std::vector<Incoming>> IncomingOf(const Context& context, Device&
   std::vector<Incoming> incoming;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (gradients.empty()) {
-      if (IsFloating(outputs[i].dtype)) incoming.push_back({i});
+      if (outputs[i].HasGradient()) incoming.push_back({i});
       continue;
     }
     const std::optional<Tensor>& gradient = gradients[i];
     if (!gradient) continue;
-    if (!IsFloating(outputs[i].dtype)) {
-      return Invalid(outputs[i].name, " is ", NameOf(outputs[i].dtype), ", and takes no gradient");
+    if (!outputs[i].HasGradient()) {
+      return Invalid(outputs[i].name, " is ",
+                     IsBinned(outputs[i].formula) ? "made from counts" : NameOf(outputs[i].dtype),
+                     ", and takes no gradient");
     }
     if (!IsFloating(gradient->dtype) || gradient->layout.shape != plan.ShapeOf(outputs[i])) {
       return Invalid("the gradient of ", outputs[i].name, " must be floating and of shape ",

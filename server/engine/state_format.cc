@@ -4,9 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "tenfold/core/status.h"
 #include "tenfold/kernels/cpu/reduce.h"
+#include "tenfold/kernels/plan/op_table.h"
 
 namespace tenfold::server {
 namespace {
@@ -39,16 +41,46 @@ void Append(const T& value, std::string& out) {
   out.append(reinterpret_cast<const char*>(&value), sizeof(value));
 }
 
-template <class T>
-absl::Status Take(std::span<const std::byte>& bytes, T& value) {
-  if (bytes.size() < sizeof(value)) return Invalid("its header is cut short");
-  std::memcpy(&value, bytes.data(), sizeof(value));
-  bytes = bytes.subspan(sizeof(value));
-  return absl::OkStatus();
+class Cursor {
+ public:
+  Cursor(StateReader read, int64_t size) : read_(read), size_(size) {}
+
+  int64_t offset() const { return offset_; }
+
+  template <class T>
+  absl::Status Take(T* values, int64_t count = 1) {
+    const auto bytes = std::as_writable_bytes(std::span(values, count));
+    if (std::ssize(bytes) > size_ - offset_) return Invalid("its header is cut short");
+    return count == 0 ? absl::OkStatus()
+                      : read_(std::exchange(offset_, offset_ + std::ssize(bytes)), bytes);
+  }
+
+ private:
+  StateReader read_;
+  const int64_t size_;
+  int64_t offset_ = 0;
+};
+
+// What follows an op that has bins; and then its edges and its q.
+struct StoredLists {
+  int64_t edges, q, q_axis;
+};
+
+absl::Status TakeLists(Cursor& cursor, Op& op) {
+  StoredLists lists{};
+  TENFOLD_RETURN_IF_ERROR(cursor.Take(&lists));
+  if (lists.edges < 0 || lists.edges > kMaxBins + 1 ||
+      static_cast<size_t>(lists.q) > kMaxQuantiles) {
+    return Invalid("its header is damaged: ", lists.edges, " edges, ", lists.q, " values of q");
+  }
+  op.edges.resize(lists.edges);
+  op.q.resize(lists.q);
+  op.q_axis = lists.q_axis != 0;
+  TENFOLD_RETURN_IF_ERROR(cursor.Take(op.edges.data(), lists.edges));
+  return cursor.Take(op.q.data(), lists.q);
 }
 
-absl::StatusOr<Signature> TakeSignature(const Preamble& preamble,
-                                        std::span<const std::byte>& bytes) {
+absl::StatusOr<Signature> TakeSignature(const Preamble& preamble, Cursor& cursor) {
   Signature signature{.abs = (preamble.flags & kAbs) != 0,
                       .subtracts = (preamble.flags & kSubtracts) != 0,
                       .weighted = (preamble.flags & kWeighted) != 0,
@@ -61,9 +93,12 @@ absl::StatusOr<Signature> TakeSignature(const Preamble& preamble,
   const auto unless_nan = [](double x) { return std::isnan(x) ? std::nullopt : std::optional(x); };
   for (int64_t i = 0; i < preamble.ops; ++i) {
     StoredOp op{};
-    TENFOLD_RETURN_IF_ERROR(Take(bytes, op));
+    TENFOLD_RETURN_IF_ERROR(cursor.Take(&op));
     signature.ops.push_back({std::string(op.name.data(), strnlen(op.name.data(), op.name.size())),
                              unless_nan(op.correction), unless_nan(op.p)});
+    if (const OpInfo* info = FindOp(signature.ops.back().name); info && info->Has(kTakesBins)) {
+      TENFOLD_RETURN_IF_ERROR(TakeLists(cursor, signature.ops.back()));
+    }
   }
   return signature;
 }
@@ -84,17 +119,25 @@ std::string EncodeStateHeader(const Signature& signature, const Dims& result_sha
     StoredOp stored{{}, op.correction.value_or(NAN), op.p.value_or(NAN)};
     op.name.copy(stored.name.data(), stored.name.size());
     Append(stored, out);
+    if (op.edges.empty()) continue;
+    Append(StoredLists{std::ssize(op.edges), std::ssize(op.q), op.q_axis ? 1 : 0}, out);
+    for (const double edge : op.edges) Append(edge, out);
+    for (const double q : op.q) Append(q, out);
   }
   for (const int64_t size : result_shape) Append(size, out);
   return out;
 }
 
-absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64_t size) {
-  static_assert(kLongestStateHeader ==
-                sizeof(Preamble) + kMaxOps * sizeof(StoredOp) + kMaxRank * sizeof(int64_t));
-  std::span<const std::byte> bytes = start;
+int64_t ExportedBytes(const Recipe& recipe, int64_t result_count) {
+  return result_count * (cpu::StateBytes(recipe) + recipe.CountBytes());
+}
+
+absl::StatusOr<DecodedState> DecodeState(StateReader read, int64_t size) {
+  Cursor cursor(read, size);
   Preamble preamble{};
-  if (!Take(bytes, preamble).ok() || preamble.magic != kMagic) {
+  if (size >= static_cast<int64_t>(sizeof(preamble)))
+    TENFOLD_RETURN_IF_ERROR(cursor.Take(&preamble));
+  if (preamble.magic != kMagic) {
     return Invalid("it is not a partial state");
   }
   if (preamble.version != kStateVersion) {
@@ -106,13 +149,14 @@ absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64
                    " ops, rank ", preamble.rank);
   }
   DecodedState state{.result_shape = Dims(preamble.rank)};
-  TENFOLD_ASSIGN_OR_RETURN(Signature signature, TakeSignature(preamble, bytes));
+  TENFOLD_ASSIGN_OR_RETURN(Signature signature, TakeSignature(preamble, cursor));
   TENFOLD_ASSIGN_OR_RETURN(state.recipe, MakeRecipe(std::move(signature), Purpose::kStates));
   TENFOLD_RETURN_IF_ERROR(CheckHasState(state.recipe));
-  for (int64_t& dim : state.result_shape) TENFOLD_RETURN_IF_ERROR(Take(bytes, dim));
+  TENFOLD_RETURN_IF_ERROR(cursor.Take(state.result_shape.data(), preamble.rank));
   TENFOLD_RETURN_IF_ERROR(CheckShape(state.result_shape));
-  const int64_t expected = ElementCount(state.result_shape) * cpu::StateBytes(state.recipe);
-  state.header_bytes = bytes.data() - start.data();
+  TENFOLD_RETURN_IF_ERROR(CheckCountsFit(state.recipe, ElementCount(state.result_shape)));
+  const int64_t expected = ExportedBytes(state.recipe, ElementCount(state.result_shape));
+  state.header_bytes = cursor.offset();
   if (const int64_t rest = size - state.header_bytes; rest != expected) {
     return Invalid("it has ", rest, " bytes after its header, where ", expected, " belong");
   }

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "tenfold/kernels/plan/recipe.h"
 
@@ -21,9 +22,11 @@ struct DecodedState {
   int64_t header_bytes;
 };
 
-inline constexpr int64_t kLongestStateHeader = 56 + 32 * kMaxOps + 8 * int64_t{kMaxRank};
+// Of the exported states that follow the header.
+int64_t ExportedBytes(const Recipe& recipe, int64_t result_count);
 
-// `start` is that many of a state's `size` bytes, or all of them. Trusts nothing in it.
-absl::StatusOr<DecodedState> DecodeState(std::span<const std::byte> start, int64_t size);
+// `read` fills a span from an offset within the state's `size` bytes. Trusts nothing in them.
+using StateReader = absl::FunctionRef<absl::Status(int64_t offset, std::span<std::byte>)>;
+absl::StatusOr<DecodedState> DecodeState(StateReader read, int64_t size);
 
 }  // namespace tenfold::server

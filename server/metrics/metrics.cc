@@ -44,7 +44,7 @@ struct Metrics::State {
     Histogram *queue_seconds, *kernel_seconds;
   };
   struct TenantSeries {
-    Counter *received, *sent, *refused_memory, *refused_queue;
+    Counter *received, *sent, *loaded, *refused_memory, *refused_queue;
   };
 
   Family<Counter>& Counters(const char* name, const char* help) const {
@@ -61,7 +61,7 @@ struct Metrics::State {
   Family<Counter>& refusals = Counters("tenfold_refusals_total", "Calls that were turned away.");
   Family<Counter>& reduced = Counters("tenfold_reduced_bytes_total", "Input of reductions.");
   Family<Counter>& transferred =
-      Counters("tenfold_transferred_bytes_total", "Elements that crossed the wire.");
+      Counters("tenfold_transferred_bytes_total", "Elements that were received, sent or loaded.");
   Family<Histogram>& call_times =
       Histograms("tenfold_call_duration_seconds", "Time in a call's handler.");
   Family<Histogram>& queue_times =
@@ -90,7 +90,8 @@ Metrics::Metrics(const Devices& devices, const Tenants& tenants)
     };
     state_->by_tenant[&tenant] = {
         add(state_->transferred, "direction", "in"), add(state_->transferred, "direction", "out"),
-        add(state_->refusals, "reason", "memory"), add(state_->refusals, "reason", "queue")};
+        add(state_->transferred, "direction", "load"), add(state_->refusals, "reason", "memory"),
+        add(state_->refusals, "reason", "queue")};
   }
 }
 
@@ -116,6 +117,7 @@ void Metrics::Record(const CallRecord& call, absl::StatusCode code, double secon
     const State::TenantSeries& tenant = state_->by_tenant.at(call.tenant);
     tenant.received->Increment(static_cast<double>(call.bytes_received));
     tenant.sent->Increment(static_cast<double>(call.bytes_sent));
+    tenant.loaded->Increment(static_cast<double>(call.bytes_loaded));
     if (code == absl::StatusCode::kResourceExhausted) {
       (call.found_queue_full ? tenant.refused_queue : tenant.refused_memory)->Increment();
     }

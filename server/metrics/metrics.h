@@ -24,6 +24,7 @@ struct CallRecord {
   WorkLabels work = {};  // Of a call that is one reduction.
   int64_t bytes_received = 0;
   int64_t bytes_sent = 0;
+  int64_t bytes_loaded = 0;
   bool found_queue_full = false;
 };
 

@@ -151,7 +151,7 @@ absl::Status Call::Publish(const v1::NewTensor& spec, const Tensor& tensor, v1::
   // The name comes last, since a replaced one cannot be given back.
   TENFOLD_RETURN_IF_ERROR(Reply(tensor, reply));
   return spec.name().empty() ? absl::OkStatus()
-                             : store_.Name(context_, spec.name(), tensor, spec.replace());
+                             : store_.Name(context_, {{spec.name(), tensor}}, spec.replace());
 }
 
 absl::Status Call::Run(const v1::CreateRequest& request, v1::TensorInfo* reply) {

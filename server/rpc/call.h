@@ -30,6 +30,7 @@ class Call {
   absl::Status Release(const std::string& handle) { return store_.Release(visit_, handle); }
 
   absl::Status Run(const v1::CreateRequest& request, v1::TensorInfo* reply);
+  absl::Status Run(const v1::LoadRequest& request, v1::LoadResponse* reply);
   absl::Status Run(const v1::ViewRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::CopyRequest& request, v1::TensorInfo* reply);
   absl::Status Run(const v1::GetRequest& request, v1::TensorInfo* reply);
@@ -53,6 +54,7 @@ class Call {
   static constexpr int64_t kInlineBytes = 2 << 20;
   static constexpr int64_t kLargeElements = 1 << 20;
   static constexpr int kMaxBatchSteps = 4096;
+  static constexpr int kMaxPatterns = 4096;
 
   // The handle itself, or the one that a reference to an earlier step stands for.
   absl::StatusOr<std::string> Resolve(const std::string& handle) const;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/time/time.h"
 
@@ -20,6 +22,10 @@ struct ServerOptions {
   int64_t memory_limit = 0;                       // 0: 75% of what is available.
   std::string devices = "auto";                   // Or a list such as "cpu,cuda:1".
   const GpuDriver* gpu_driver = nullptr;
+
+  std::string data_root = {};
+  std::vector<std::string> preload = {};
+  std::function<bool()> interrupted = {};  // Asked while preloading.
 
   absl::Duration lease = absl::Minutes(10);
   absl::Duration stall_timeout = absl::Minutes(1);

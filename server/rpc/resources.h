@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "absl/time/time.h"
+#include "tenfold/server/engine/data_root.h"
 #include "tenfold/server/engine/devices.h"
 #include "tenfold/server/engine/gate.h"
 #include "tenfold/server/metrics/metrics.h"
@@ -24,6 +27,7 @@ struct Resources {
   Gate large_calls{"large calls", 4, 96};
   Gate transfers{"transfers", 24, 96};
   const absl::Duration lease;
+  std::optional<DataRoot> data_root;
 };
 
 }  // namespace tenfold::server

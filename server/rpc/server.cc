@@ -17,6 +17,7 @@
 #include "grpcpp/server_builder.h"
 #include "tenfold/server/rpc/access.h"
 #include "tenfold/server/rpc/log.h"
+#include "tenfold/server/rpc/preload.h"
 #include "tenfold/server/rpc/service.h"
 
 namespace tenfold::server {
@@ -46,6 +47,18 @@ int64_t DefaultMemoryLimit() {
       available = std::min(available, limit);
   }
   return available / 4 * 3;
+}
+
+absl::Status OpenFiles(const ServerOptions& options, Resources& resources) {
+  if (options.data_root.empty()) {
+    return options.preload.empty() ? absl::OkStatus() : Invalid("--preload needs --data-root");
+  }
+  TENFOLD_ASSIGN_OR_RETURN(resources.data_root, DataRoot::Open(options.data_root));
+  for (const std::string& spec : options.preload) {
+    TENFOLD_RETURN_IF_ERROR(
+        Within("--preload " + Quote(spec), Preload(resources, spec, options.interrupted)));
+  }
+  return absl::OkStatus();
 }
 
 void Configure(grpc::ServerBuilder& builder) {
@@ -113,6 +126,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   TENFOLD_RETURN_IF_ERROR(resources.devices.OpenGpus({resources.allocator, resources.pool},
                                                      options.devices, options.gpu_driver,
                                                      [&parts] { parts.OnGpuFailure(); }));
+
+  TENFOLD_RETURN_IF_ERROR(OpenFiles(options, resources));
 
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();

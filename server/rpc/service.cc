@@ -103,6 +103,7 @@ class Service final : public ServiceBase {
     });                                                                                     \
   }
   TENFOLD_UNARY(Create, CreateRequest, TensorInfo)
+  TENFOLD_UNARY(Load, LoadRequest, LoadResponse)
   TENFOLD_UNARY(View, ViewRequest, TensorInfo)
   TENFOLD_UNARY(Copy, CopyRequest, TensorInfo)
   TENFOLD_UNARY(Get, GetRequest, TensorInfo)

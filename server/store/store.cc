@@ -31,7 +31,8 @@ int64_t BytesOf(const Store::Object& object) {
   int64_t bytes = 4 * kEntryBytes;
   const Reduction& reduction = (*kept)->reduction;
   const auto add = [&](const Op& op) {
-    bytes += sizeof(Op) + op.name.size() + op.interpolation.size() + op.q.size() * sizeof(double);
+    bytes += sizeof(Op) + op.name.size() + op.interpolation.size() +
+             (op.q.size() + op.edges.size() + op.range.size()) * sizeof(double);
   };
   add(reduction.shared);
   std::for_each(reduction.ops.begin(), reduction.ops.end(), add);
@@ -181,14 +182,19 @@ absl::Status Store::CheckName(const std::string& name, bool replace) const {
   return !replace && names_.contains(name) ? Taken(name) : absl::OkStatus();
 }
 
-absl::Status Store::Name(const Context& context, const std::string& name, Tensor tensor,
+absl::Status Store::Name(const Context& context, std::map<std::string, Tensor> tensors,
                          bool replace) {
-  TENFOLD_RETURN_IF_ERROR(CheckName(name, /*replace=*/true));
-  TENFOLD_ASSIGN_OR_RETURN(Charge charge, Charge::Take(context, kEntryBytes + std::ssize(name)));
-  Named named{std::move(tensor), std::move(charge)};
+  std::map<std::string, Named> entries;
+  for (auto& [name, tensor] : tensors) {
+    TENFOLD_RETURN_IF_ERROR(CheckName(name, /*replace=*/true));
+    TENFOLD_ASSIGN_OR_RETURN(Charge charge, Charge::Take(context, kEntryBytes + std::ssize(name)));
+    entries[name] = {std::move(tensor), std::move(charge)};
+  }
   const std::lock_guard lock(mutex_);
-  if (!replace && names_.contains(name)) return Taken(name);
-  std::swap(names_[name], named);
+  for (const auto& [name, named] : entries) {
+    if (!replace && names_.contains(name)) return Taken(name);
+  }
+  for (auto& [name, named] : entries) std::swap(names_[name], named);
   return absl::OkStatus();
 }
 

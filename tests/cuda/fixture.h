@@ -9,7 +9,8 @@ inline server::ServerOptions WithGpus(const std::string& devices = "auto") {
   return {.listen = "127.0.0.1:0",
           .metrics_listen = "off",
           .devices = devices,
-          .gpu_driver = &cuda::Driver()};
+          .gpu_driver = &cuda::Driver(),
+          .data_root = testing::TempDir()};
 }
 
 class GpuServiceTest : public ServiceTest {

@@ -1,7 +1,9 @@
 // Tensors on a GPU, through the SDK.
 
 #include <future>
+#include <numeric>
 
+#include "tenfold/save.h"
 #include "tests/cuda/fixture.h"
 
 namespace tenfold::test {
@@ -33,6 +35,19 @@ TEST_F(GpuServiceTest, LargeViewsCrossTheBusInEveryDirection) {
   }
   EXPECT_EQ(Values(view("cuda").Copy("cpu")), expected);
   EXPECT_EQ(Values(view("cuda").Copy("cuda")), expected);
+}
+
+TEST_F(GpuServiceTest, FilesLoadOntoTheGpu) {
+  std::vector<int32_t> values(700'001);
+  std::iota(values.begin(), values.end(), 0);
+  const std::string path = absl::StrCat(testing::TempDir(), "tenfold-", getpid(), ".safetensors");
+  const Tensor x = Must(client_.Upload(HostTensor::Of({700'001}, values)));
+  Must(SaveSafetensors(path, {{"x", x}}, {{"made by", "a test"}}));
+  const Loaded loaded = Must(client_.Load(path));
+  std::remove(path.c_str());
+  EXPECT_EQ(loaded.metadata, (Metadata{{"made by", "a test"}}));
+  EXPECT_EQ(loaded.tensors.at("x").device(), "cuda:0");
+  EXPECT_EQ(Must(loaded.tensors.at("x").Download()).As<int32_t>(), values);
 }
 
 TEST_F(GpuServiceTest, OutChangesOnlyItsView) {

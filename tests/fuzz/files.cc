@@ -1,9 +1,12 @@
-// Every parser of files: .npy, partial states and tokens. The first byte picks one.
+// Every parser of files: .npy, safetensors and its index, partial states and tokens. The first byte
+// picks one.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "tenfold/core/checkpoint.h"
 #include "tenfold/core/npy.h"
+#include "tenfold/core/safetensors.h"
 #include "tenfold/server/engine/state_format.h"
 #include "tenfold/server/store/tenants.h"
 #include "tests/fuzz/choices.h"
@@ -11,16 +14,25 @@
 namespace tenfold::test {
 namespace {
 
-void ReadNpy(const std::string& bytes, std::optional<DType> opaque) {
-  static const int file = memfd_create("npy", 0);
+const std::string& PathOf(const std::string& bytes) {
+  static const int file = memfd_create("tensors", 0);
+  static const std::string path = "/proc/self/fd/" + std::to_string(file);
   Require(ftruncate(file, 0) == 0 &&
           pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes));
-  const absl::StatusOr<NpyReader> reader =
-      NpyReader::Open("/proc/self/fd/" + std::to_string(file), opaque);
-  if (!reader.ok()) return;
-  Require(reader->type().bytes() <= std::ssize(bytes));
-  std::string data(reader->type().bytes(), '\0');
-  Require(reader->Read(0, data).ok());
+  return path;
+}
+
+void ReadTensors(const std::string& bytes, std::optional<DType> opaque = {}) {
+  const absl::StatusOr<Checkpoint> checkpoint = OpenCheckpoint(PathOf(bytes), {opaque});
+  if (!checkpoint.ok()) return Require(CheckUtf8(std::string(checkpoint.status().message())).ok());
+  int64_t total = 0;
+  for (const StoredTensor& tensor : checkpoint->tensors) {
+    Require(CheckUtf8(tensor.name).ok());
+    if (!tensor.CheckDType().ok()) continue;
+    Require((total += tensor.type.bytes()) <= std::ssize(bytes));
+    std::string data(tensor.type.bytes(), '\0');
+    Require(tensor.Read(0, data).ok());
+  }
 }
 
 // A file that is right, with the fuzzer's bytes spliced in. Few mutations would find one alone.
@@ -31,7 +43,7 @@ std::string Spliced(std::string file, Choices& choices) {
 }
 
 void Fuzz(Choices choices) {
-  const int parser = choices.Below(4);
+  const int parser = choices.Below(7);
   if (parser == 0) {
     const auto grants = server::ParseTokens(Spliced("ana secret 1GiB\nbo other\n", choices));
     if (!grants.ok()) return;
@@ -40,13 +52,32 @@ void Fuzz(Choices choices) {
       Require(tenants.Authenticate("Bearer " + grant.token).value()->name == grant.tenant);
     }
   } else if (parser == 1) {
-    const std::string header = server::EncodeStateHeader({.ops = {{"var", 1}, {"max"}}}, {2});
-    const std::string state = Spliced(header + std::string(128, '\0'), choices);
-    const auto decoded = server::DecodeState(std::as_bytes(std::span(state)), std::ssize(state));
+    const std::string header = server::EncodeStateHeader(
+        {.ops = {{.name = "histogram", .edges = {0, 1}}, {"var", 1}, {"max"}}}, {2});
+    const std::string state = Spliced(header + std::string(176, '\0'), choices);
+    const auto read = [&](int64_t offset, std::span<std::byte> to) {
+      Require(state.copy(reinterpret_cast<char*>(to.data()), to.size(), offset) == to.size());
+      return absl::OkStatus();
+    };
+    const auto decoded = server::DecodeState(read, std::ssize(state));
     Require(!decoded.ok() || decoded->header_bytes <= std::ssize(state));
+  } else if (parser >= 5) {
+    const std::string header =
+        SafetensorsHeader({{"a", {DType::kBFloat16, {2, 3}}}, {"b", {DType::kInt8, {}}}},
+                          {{"k", "v"}})
+            .value();
+    // Spliced alone, the JSON would seldom keep its length.
+    const std::string json = Spliced(header.substr(8), choices);
+    const uint64_t length = json.size();
+    ReadTensors(parser == 5 ? Spliced(header + std::string(13, 'x'), choices)
+                            : std::string(reinterpret_cast<const char*>(&length), 8) + json +
+                                  std::string(13, 'x'));
+  } else if (parser == 4) {
+    const std::string& path = PathOf(Spliced(R"({"weight_map": {"a": "1.safetensors"}})", choices));
+    ReadShardIndex(InputFile::Open(PinnedPath::Of(path).value(), path).value()).IgnoreError();
   } else {
-    ReadNpy(Spliced(NpyHeader({DType::kInt16, {2, 3}}) + std::string(12, 'x'), choices),
-            parser == 2 ? std::optional(DType::kBFloat16) : std::nullopt);
+    ReadTensors(Spliced(NpyHeader({DType::kInt16, {2, 3}}) + std::string(12, 'x'), choices),
+                parser == 2 ? std::optional(DType::kBFloat16) : std::nullopt);
   }
 }
 

@@ -106,6 +106,12 @@ class Session {
     };
     if (is("var")) op->set_correction(c_.Real());
     if (is("norm")) op->set_p(c_.Real());
+    if (is("hist") || is("approx")) {
+      if (c_.OneIn(2)) op->set_bins(c_.Integer());
+      for (int count = c_.Among({0, 0, 2, 3}); count > 0; --count) {
+        op->has_bins() ? op->add_range(c_.Real()) : op->add_edges(c_.Real());
+      }
+    }
     if (is("kth")) op->set_k(c_.Integer());
     if (!is("quantile")) return;
     for (int count = c_.Among({1, 2, 3, 0, 40}); count > 0; --count) op->add_q(c_.Real());

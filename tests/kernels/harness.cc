@@ -62,7 +62,8 @@ class Loan {
 };
 
 Array StateArray(const Plan& plan) {
-  return {DType::kUInt8, Dims{plan.result_count * cpu::StateBytes(plan.recipe)}};
+  return {DType::kUInt8,
+          Dims{plan.result_count * (cpu::StateBytes(plan.recipe) + plan.recipe.CountBytes())}};
 }
 
 }  // namespace
@@ -149,6 +150,7 @@ Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
 std::vector<Op> EveryOp() {
   std::vector<Op> ops;
   for (const OpInfo& info : OpTable()) {
+    if (info.Has(kTakesBins)) continue;
     Op& op = ops.emplace_back(Op{info.name});
     if (info.Has(kTakesK)) op.k = 2;
     if (info.Has(kTakesQ)) op.q = {0.7, 0, 0.5, 1};

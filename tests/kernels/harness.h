@@ -34,7 +34,7 @@ absl::StatusOr<std::vector<Array>> FinishStates(const Case& c, const Array& stat
 Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
                const Array* states = nullptr, const Context& context = TestContext());
 
-// Every op of the table, with each kind of parameter.
+// Every op of the table, with each kind of parameter. Histograms have tests of their own.
 std::vector<Op> EveryOp();
 // Those of them that accept the case's dtypes, operands and shape.
 std::vector<Op> OpsFor(Case c);

@@ -20,10 +20,15 @@ def test_every_op_of_the_server_is_a_method(client, x):
     assert len(ops) >= 28
     for op in ops:
         given = {"k": 2} if op == "kthvalue" else {"q": [0.3]} if "quantile" in op else {}
+        given |= {"bins": 9} if op.startswith("approx") else {}
         name, dim = op.removesuffix("_value"), None if op.endswith("_value") else 1
         direct = getattr(x, name)(dim=dim, **given)
         listed = x.reduce([op], dim=dim, fetch=True, **given)[op]
-        assert_array_equal(np.asarray(direct), np.asarray(listed))
+        pairs = (
+            zip(direct, listed, strict=True) if isinstance(direct, tuple) else [(direct, listed)]
+        )
+        for one, other in pairs:
+            assert_array_equal(np.asarray(one), other)
 
 
 def test_methods_take_pytorchs_arguments(x):

@@ -39,7 +39,7 @@ TEST_F(StoreTest, ThreadsAddNameReleaseAndExpireAtOnce) {
     for (int call = 0; call < 400; ++call) {
       const Store::Visit visit(store_, thread % 3 == 0 ? "" : std::to_string(thread % 3), call);
       const std::string handle = Must(store_.Add(context_, visit, Filled({8}, 1)));
-      Must(store_.Name(context_, "shared", Must(store_.FindTensor(handle)), /*replace=*/true));
+      Must(store_.Name(context_, {{"shared", Must(store_.FindTensor(handle))}}, /*replace=*/true));
       EXPECT_EQ(Must(store_.Get("shared")).layout.count(), 8);
       if (call % 3 == 0) Must(store_.Release(visit, handle));
       if (call % 50 == 0) store_.Expire(kForever);

@@ -77,6 +77,42 @@ absl::StatusOr<Tensor> Client::UploadFrom(const TensorType& type, const Reader& 
   return Access::Adopt(connection_, info);
 }
 
+absl::StatusOr<Tensor> Client::UploadStored(const StoredTensor& stored, UploadOptions upload,
+                                            const CallOptions& options) const {
+  TENFOLD_RETURN_IF_ERROR(stored.CheckDType());
+  upload.column_major = stored.column_major;
+  const auto read = [&](int64_t offset, std::span<char> chunk) {
+    absl::Status status = stored.Read(offset, chunk);
+    status.Update(stored.file->CheckUnchanged());
+    return Within(Quote(stored.file->path()), status);
+  };
+  return UploadFrom(stored.type, read, upload, options);
+}
+
+absl::StatusOr<Loaded> Client::Load(const std::string& path, const LoadOptions& load,
+                                    const CallOptions& options) const {
+  v1::LoadRequest request;
+  TENFOLD_RETURN_IF_ERROR(CheckUtf8(path));
+  TENFOLD_RETURN_IF_ERROR(CheckUtf8(load.prefix.value_or("")));
+  for (const std::string& pattern : load.include) {
+    TENFOLD_RETURN_IF_ERROR(CheckUtf8(pattern));
+    request.add_include(pattern);
+  }
+  request.set_path(path);
+  request.set_device(load.device);
+  if (load.prefix) request.set_prefix(*load.prefix);
+  request.set_replace(load.replace);
+  if (load.opaque) request.set_opaque(static_cast<v1::DType>(*load.opaque));
+  TENFOLD_ASSIGN_OR_RETURN(const v1::LoadResponse reply,
+                           connection_->Unary(&Stub::Load, request, options, !load.prefix));
+  Loaded loaded{.metadata = {reply.metadata().begin(), reply.metadata().end()}};
+  for (const v1::LoadResponse::Entry& entry : reply.entries()) {
+    TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, Access::Adopt(connection_, entry.tensor()));
+    loaded.tensors.emplace(entry.name(), std::move(tensor));
+  }
+  return loaded;
+}
+
 absl::StatusOr<Tensor> Client::Zeros(const TensorType& type, const CallOptions& options) const {
   return ZerosOn("", type, options);
 }

@@ -6,7 +6,6 @@
 #include "tenfold/core/status.h"
 #include "tenfold/kernels/cpu/order/key_kernels.h"
 #include "tenfold/kernels/cpu/order/task.h"
-#include "tenfold/kernels/cpu/transformer.h"
 #include "tenfold/kernels/ops/order.h"
 
 namespace tenfold::cpu {
@@ -44,18 +43,13 @@ struct Run {
   }
 };
 
-// Reads one chunk of one group as keys, whatever its dtype, strides and operands. One per thread.
+// Reads one chunk of one group as keys. One per thread.
 template <class Key>
 class KeyLoader {
  public:
   KeyLoader(const OrderTask& task, Scratch& scratch)
       : task_(task),
-        capacity_(task.groups.capacity() * task.chunks.capacity()),
-        stage_(BestMovers(), capacity_, scratch),
-        transformer_(task.plan.recipe.signature, BestMovers(), capacity_, scratch),
-        values_(scratch.Take(capacity_)),
-        mask_(task.inputs.where ? scratch.Take(capacity_) : nullptr),
-        minus_(task.inputs.minus ? scratch.Take(capacity_) : nullptr) {}
+        reader_(task.plan.recipe.signature, task.inputs, task.groups, task.chunks, scratch) {}
 
   // Room for `count` keys.
   static Run<Key> Take(const OrderTask& task, int64_t count, Scratch& scratch) {
@@ -66,34 +60,14 @@ class KeyLoader {
   // Slices go to `to`, `pitch` apart. Short ones go there as [step][slice].
   absl::Status Load(const Box& group, const Box& chunk, const Run<Key>& to, int64_t pitch) {
     const bool in_lanes = task_.length == OrderTask::Length::kShort;
-    const auto region = [&](Operand operand) {
-      Region region;
-      if (!in_lanes) task_.groups.AppendTo(region, group, operand);
-      task_.chunks.AppendTo(region, chunk, operand);
-      if (in_lanes) task_.groups.AppendTo(region, group, operand);
-      return region;
-    };
-    const auto first = [&](const TensorRef& tensor, Operand operand) {
-      return Dense{tensor.first() +
-                   (group.origin[operand] + chunk.origin[operand]) * SizeOf(tensor.dtype)};
-    };
-    const auto read = [&](const std::optional<TensorRef>& tensor, Operand operand, DType wanted,
-                          std::byte* buffer) {
-      if (!tensor) return Dense{};
-      return stage_.Read(region(operand), first(*tensor, operand), tensor->dtype, wanted, buffer);
-    };
-    const Inputs& inputs = task_.inputs;
-    const std::byte* mask = read(inputs.where, kWhere, DType::kBool, mask_).data;
-    const std::byte* minus = read(inputs.minus, kMinus, DType::kFloat64, minus_).data;
     const DType dtype = TileDType(ElementOf(task_.kind), task_.kind == KeyKind::kUInt64);
-    TENFOLD_ASSIGN_OR_RETURN(const Dense values,
-                             transformer_.Read(stage_, region(kInput), first(inputs.input, kInput),
-                                               minus, mask, dtype, values_));
+    TENFOLD_ASSIGN_OR_RETURN(const BoxReader::Elements dense,
+                             reader_.Read(group, chunk, in_lanes, dtype));
     const int64_t runs = in_lanes || pitch == chunk.cells ? 1 : group.cells;
     const int64_t length = group.cells * chunk.cells / runs;
     for (int64_t i = 0; i < runs; ++i) {
-      const std::byte* part = mask ? mask + i * length : nullptr;
-      kernels_.encode(values.data + i * length * sizeof(Key), part, length, task_.kind,
+      const std::byte* part = dense.mask ? dense.mask + i * length : nullptr;
+      kernels_.encode(dense.values + i * length * sizeof(Key), part, length, task_.kind,
                       to.keys + i * pitch);
       if (to.mask && part) std::memcpy(to.mask + i * pitch, part, length);
     }
@@ -103,12 +77,7 @@ class KeyLoader {
  private:
   const OrderTask& task_;
   const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
-  const int64_t capacity_;
-  Stage stage_;
-  Transformer transformer_;
-  std::byte* values_;
-  std::byte* mask_;
-  std::byte* minus_;
+  BoxReader reader_;
 };
 
 }  // namespace tenfold::cpu

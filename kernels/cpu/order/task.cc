@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "tenfold/kernels/cpu/tiling.h"
 #include "tenfold/kernels/ops/order.h"
 
 namespace tenfold::cpu {
@@ -19,35 +18,6 @@ constexpr int64_t kTileKeys = 1 << 12;
 constexpr int64_t kMostChoices = 1 << 9;
 
 }  // namespace
-
-Boxes::Boxes(Axes axes, int64_t most_cells) : all_(axes) {
-  for (; !axes.empty() && inner_cells_ * axes.back().size <= most_cells; axes.pop_back()) {
-    inner_cells_ *= axes.back().size;
-    inner_.insert(inner_.begin(), axes.back());
-  }
-  if (axes.empty()) return;
-  cut_ = axes.back();
-  outer_.assign(axes.begin(), axes.end() - 1);
-  extent_ = std::max<int64_t>(1, most_cells / inner_cells_);
-  count_ = cuts_ = CeilDiv(cut_.size, extent_);
-  for (const Axis& axis : outer_) count_ *= axis.size;
-}
-
-Box Boxes::At(int64_t index) const {
-  const int64_t outer = index / cuts_;
-  const int64_t at = index % cuts_ * extent_;
-  return {Moved(Moved(PerOperand{}, outer_, outer), cut_, at),
-          (outer * cut_.size + at) * inner_cells_,
-          std::min(extent_, cut_.size - at) * inner_cells_};
-}
-
-Box Boxes::CellAt(int64_t cell) const { return {Moved(PerOperand{}, all_, cell), cell, 1}; }
-
-void Boxes::AppendTo(Region& region, const Box& box, Operand operand) const {
-  if (box.cells == 1) return;
-  region.Append(box.cells / inner_cells_, cut_.strides[operand]);
-  for (const Axis& axis : inner_) region.Append(axis.size, axis.strides[operand]);
-}
 
 OrderTask::OrderTask(const Context& context, const Plan& plan, const Inputs& inputs,
                      const Selection& selection)

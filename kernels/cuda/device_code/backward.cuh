@@ -27,9 +27,16 @@ TENFOLD_OP Real IncomingOf(const GradientTerm& term, int64_t result) {
   return RealAt(term.incoming, term.incoming_dtype, result);
 }
 
-// With weights or a fold, half of a multiprocessor's registers would not be enough.
+// With weights or a fold, half of a multiprocessor's registers would not be enough. From sm_100 on
+// they never are.
+#if __CUDA_ARCH__ >= 1000
+inline constexpr int kPlainBackwardBlocks = 1;
+#else
+inline constexpr int kPlainBackwardBlocks = 2;
+#endif
+
 template <class T, bool kWeighted, bool kRecomputes>
-__global__ void __launch_bounds__(kBlockThreads, kWeighted || kRecomputes ? 1 : 2) BackwardKernel(const __grid_constant__ BackwardArguments a) {
+__global__ void __launch_bounds__(kBlockThreads, kWeighted || kRecomputes ? 1 : kPlainBackwardBlocks) BackwardKernel(const __grid_constant__ BackwardArguments a) {
   Walk walk(a.geometry, a.first_block);
   do {
     const Place place = walk.TilePlace();

@@ -3,25 +3,12 @@
 
 #include "tenfold/kernels/cuda/device_code/slices.cuh"
 
-#define TENFOLD_KERNEL(name) \
-  __global__ void __launch_bounds__(kBlockThreads) name(const __grid_constant__ OrderArguments a)
-
 namespace tenfold::cuda {
 namespace {
 
-using Counter = unsigned long long;  // What CUDA's atomics take.
 constexpr int kMostEnds = 2 * kPicksPerLaunch;
 
-TENFOLD_OP int64_t BlockOf(const OrderArguments& a) { return a.first_block + blockIdx.x; }
-TENFOLD_OP int64_t ThreadOf(const OrderArguments& a) {
-  return BlockOf(a) * kBlockThreads + threadIdx.x;
-}
 TENFOLD_OP int EndCount(const OrderArguments& a) { return 2 * (a.end_pick - a.first_pick); }
-
-template <class T>
-TENFOLD_OP Counter* AsCounter(T* word) {
-  return reinterpret_cast<Counter*>(word);
-}
 
 // One of the two ranks of one of a launch's picks.
 struct End {
@@ -86,14 +73,6 @@ TENFOLD_KERNEL(ChooseInShort) {
     a.choices[index * a.pick_count + p] = choice;
   }
 }
-
-// Neighbouring blocks take neighbouring slices, whose elements may share cache lines.
-struct Piece {
-  int64_t slice, number;
-
-  TENFOLD_OP explicit Piece(const OrderArguments& a)
-      : slice(BlockOf(a) % a.slices), number(BlockOf(a) / a.slices) {}
-};
 
 TENFOLD_KERNEL(TakeCensus) {
   __shared__ unsigned totals[2];

@@ -1,12 +1,35 @@
 #pragma once
 
-// The elements of a slice as unsigned keys, for the order statistics.
+// The elements of a slice as unsigned keys, for the order statistics and the histograms.
 
 #include "tenfold/kernels/cuda/device_code/elements.cuh"
 #include "tenfold/kernels/cuda/device_code/walk.cuh"
 #include "tenfold/kernels/cuda/order_arguments.h"
 
+#define TENFOLD_KERNEL(name) \
+  __global__ void __launch_bounds__(kBlockThreads) name(const __grid_constant__ OrderArguments a)
+
 namespace tenfold::cuda {
+
+using Counter = unsigned long long;  // What CUDA's atomics take.
+
+template <class T>
+TENFOLD_OP Counter* AsCounter(T* word) {
+  return reinterpret_cast<Counter*>(word);
+}
+
+TENFOLD_OP int64_t BlockOf(const OrderArguments& a) { return a.first_block + blockIdx.x; }
+TENFOLD_OP int64_t ThreadOf(const OrderArguments& a) {
+  return BlockOf(a) * kBlockThreads + threadIdx.x;
+}
+
+// Neighbouring blocks take neighbouring slices, whose elements may share cache lines.
+struct Piece {
+  int64_t slice, number;
+
+  TENFOLD_OP explicit Piece(const OrderArguments& a)
+      : slice(BlockOf(a) % a.slices), number(BlockOf(a) / a.slices) {}
+};
 
 TENFOLD_OP uint64_t Unsigned(const OrderArguments& a, int64_t key) {
   return static_cast<uint64_t>(key) + (uint64_t{1} << (a.key_bits - 1));

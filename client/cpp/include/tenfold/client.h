@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tenfold/batch.h"
+#include "tenfold/core/checkpoint.h"
 #include "tenfold/tensor.h"
 
 namespace tenfold {
@@ -31,6 +32,19 @@ struct UploadOptions {
   bool replace = false;       // Takes the name over, once the upload is complete.
   bool column_major = false;  // The bytes have the first dim varying fastest.
   std::string device = {};    // "cpu" or "cuda:0"; by default a GPU if the server has one.
+};
+
+struct LoadOptions {
+  std::string device = {};
+  std::vector<std::string> include = {};   // Names or shell patterns; by default all tensors.
+  std::optional<std::string> prefix = {};  // Also keeps each under this and its name, until Remove.
+  bool replace = false;
+  std::optional<DType> opaque = {};  // Of a .npy file whose items NumPy cannot name.
+};
+
+struct Loaded {
+  std::map<std::string, Tensor> tensors;  // By their names in the file.
+  Metadata metadata;
 };
 
 struct GpuInfo {
@@ -67,12 +81,18 @@ class Client {
 
   absl::StatusOr<Tensor> Upload(const HostTensor& tensor, const UploadOptions& upload = {},
                                 const CallOptions& options = {}) const;
+  // From a file of this process, which OpenCheckpoint has opened.
+  absl::StatusOr<Tensor> UploadStored(const StoredTensor& stored, UploadOptions upload = {},
+                                      const CallOptions& options = {}) const;
   // For data that is not in a HostTensor. `read` fills a chunk of whole elements with the bytes
   // from `offset` on.
   using Reader = std::function<absl::Status(int64_t offset, std::span<char> chunk)>;
   absl::StatusOr<Tensor> UploadFrom(const TensorType& type, const Reader& read,
                                     const UploadOptions& upload = {},
                                     const CallOptions& options = {}) const;
+  // Has the server read a file or folder under its --data-root: all the tensors, or none.
+  absl::StatusOr<Loaded> Load(const std::string& path, const LoadOptions& load = {},
+                              const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> Zeros(const TensorType& type, const CallOptions& options = {}) const;
   absl::StatusOr<Tensor> ZerosOn(const std::string& device, const TensorType& type,
                                  const CallOptions& options = {}) const;

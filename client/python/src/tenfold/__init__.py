@@ -9,7 +9,7 @@ from ._autograd import backward
 from ._batch import Batch, Later, Pending
 from ._client import Client, GpuInfo, ServerInfo, TensorType, connect, local
 from ._errors import Error
-from ._query import Indexed, MinMax, Op, Piece, StdMean, VarMean
+from ._query import Histogram, Indexed, MinMax, Op, Piece, StdMean, VarMean
 from ._tensor import Tensor
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "Error",
     "GpuInfo",
+    "Histogram",
     "Indexed",
     "Later",
     "MinMax",

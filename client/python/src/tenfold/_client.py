@@ -88,6 +88,37 @@ class Client:
         _place(spec, device, name, replace)
         return Tensor(self, _transfer.upload(self._connection, spec, ordered, progress, timeout))
 
+    def load(
+        self,
+        path: str | os.PathLike[str],
+        device: "Device | None" = None,
+        include: str | Sequence[str] | None = None,
+        prefix: str | None = None,
+        *,
+        replace: bool = False,
+        opaque: "DType | None" = None,
+        timeout: float | None = None,
+    ) -> dict[str, Tensor]:
+        """Has the server read a file under its data root. Returns the tensors by their names there.
+
+        `path` is a .npy or safetensors file, or a sharded checkpoint's index or folder. `include`
+        takes names or shell patterns. With a `prefix`, even an empty one, the server also keeps
+        each tensor under that and its name. `opaque` names a .npy file's bfloat16 or float8.
+        """
+        patterns = [include] if isinstance(include, str) else list(include or ())
+        if include is not None and not patterns:
+            raise invalid("include is empty; pass None for all tensors")
+        request = pb.LoadRequest(
+            path=text("a path", os.fspath(path)),
+            device="" if device is None else text("device", str(device)),
+            include=[text("include", pattern) for pattern in patterns],
+            prefix=None if prefix is None else text("prefix", prefix),
+            replace=bool(replace),
+            opaque=None if opaque is None else _arrays.dtype_number(opaque),
+        )
+        reply = self._connection.call("Load", request, timeout)
+        return {entry.name: Tensor(self, entry.tensor) for entry in reply.entries}
+
     def zeros(
         self,
         shape: int | Sequence[int],
@@ -238,15 +269,22 @@ def local(
     devices: str | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
+    data_root: str | os.PathLike[str] | None = None,
     program: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
 ) -> Client:
     """Starts a private server, which ends with the client.
 
-    The server is `program`, else $TENFOLD_SERVER_PROGRAM, else tenfold-server on PATH.
+    The server is `program`, else $TENFOLD_SERVER_PROGRAM, else tenfold-server on PATH. `load`
+    reads files under `data_root`.
     """
     program = program or os.environ.get("TENFOLD_SERVER_PROGRAM") or "tenfold-server"
-    settings = {"devices": devices, "threads": threads, "memory-limit": memory_limit}
+    settings = {
+        "devices": devices,
+        "threads": threads,
+        "memory-limit": memory_limit,
+        "data-root": data_root,
+    }
     flags = [f"--{flag}={value}" for flag, value in settings.items() if value is not None]
     server = LocalServer(program, flags)
     return _start(Connection(server.address, timeout, server=server), wait=60)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Dim: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 Quantiles: TypeAlias = ArrayLike
+Bins: TypeAlias = ArrayLike  # As in NumPy: a count, or edges.
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 # A tensor on the server, or an array to upload for the call.
 Operand: TypeAlias = "Remote[Any, Any] | ArrayLike"
@@ -42,6 +43,8 @@ class Op(NamedTuple):
     k: int | None = None
     q: "Quantiles | None" = None
     interpolation: Interpolation | None = None
+    bins: "Bins | None" = None
+    range: Sequence[float] | None = None
 
 
 Ops: TypeAlias = str | Op | Sequence[str | Op]
@@ -75,6 +78,8 @@ class Parameters(Options, total=False):
     k: int | None
     q: "Quantiles | None"
     interpolation: Interpolation | None
+    bins: "Bins | None"
+    range: Sequence[float] | None
 
 
 _KEYWORDS = {"fetch", *Options.__optional_keys__}
@@ -101,6 +106,11 @@ class StdMean(NamedTuple, Generic[T]):
     mean: T
 
 
+class Histogram(NamedTuple, Generic[T]):
+    counts: T
+    edges: T
+
+
 # The ops with two results.
 _PAIRS: dict[str, Any] = {
     "max": Indexed,
@@ -112,6 +122,7 @@ _PAIRS: dict[str, Any] = {
     "aminmax": MinMax,
     "var_mean": VarMean,
     "std_mean": StdMean,
+    "histogram": Histogram,
 }
 
 
@@ -152,14 +163,23 @@ def _set_parameters(op: "pb.Op", values: Iterable[tuple[str, object]]) -> None:
     for name, value in values:
         if value is None:
             continue
-        if name != "q":
+        if name not in ("q", "bins", "range"):
             setattr(op, name, {"k": integer, "interpolation": text}.get(name, real)(name, value))
             continue
-        q = as_array(value)
-        if q.ndim > 1 or getattr(value, "requires_grad", False):
-            raise invalid("q takes a number or a list of numbers, and gets no gradient")
-        op.q.extend(q.astype(float).flat)
-        op.q_axis = q.ndim == 1
+        if isinstance(value, str):
+            raise invalid(f"{name} takes numbers, not {value!r:.80}")
+        numbers = as_array(value)
+        if numbers.ndim > 1 or getattr(value, "requires_grad", False):
+            raise invalid(f"{name} takes a number or a list of numbers, and gets no gradient")
+        if numbers.size == 0:
+            raise invalid(f"there are no values of {name}")
+        if name == "bins" and numbers.ndim == 0:
+            op.bins = integer(name, value)
+            continue
+        getattr(op, "edges" if name == "bins" else name).extend(
+            numbers.astype(float).ravel().tolist()
+        )
+        op.q_axis |= name == "q" and numbers.ndim == 1
 
 
 def make_query(ops: Ops, dim: Dim, keepdim: bool, options: dict[str, Any]) -> Query:

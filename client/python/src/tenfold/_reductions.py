@@ -8,6 +8,7 @@ from ._arguments import flag
 from ._errors import invalid
 from ._query import (
     Dim,
+    Histogram,
     Indexed,
     MinMax,
     Ops,
@@ -18,7 +19,7 @@ from ._query import (
     by_op,
     make_query,
 )
-from ._signatures import IndexedAlongDim, Kth, Norm, Plain, Quantile, Spread
+from ._signatures import ApproxQuantile, Binned, IndexedAlongDim, Kth, Norm, Plain, Quantile, Spread
 
 R = TypeVar("R")
 F = TypeVar("F")
@@ -98,6 +99,16 @@ def _quantile(op: str, doc: str) -> Any:
     return _method(method, op, f"{doc} For a list of q, the result has a first axis for them.")
 
 
+def _histogram() -> Any:
+    def method(
+        self: Any, bins: object = 10, dim: Dim = None, keepdim: bool = False, **options: Any
+    ) -> Any:
+        return _run(self, "histogram", dim, keepdim, {"bins": bins, **options})
+
+    doc = "Counts, with a last axis for the bins, and edges. `bins` and `range` are as in NumPy."
+    return _method(method, "histogram", doc)
+
+
 class Reductions(ABC, Generic[R, F]):
     """The methods return an R, or with fetch=True an F."""
 
@@ -157,6 +168,11 @@ class Reductions(ABC, Generic[R, F]):
     kthvalue: Kth[Indexed[R], Indexed[F]] = _kthvalue()
     mode: Plain[Indexed[R], Indexed[F]] = _mode()
     quantile: Quantile[R, F] = _quantile("quantile", "The quantiles at q, from 0 to 1.")
+
+    histogram: Binned[Histogram[R], Histogram[F]] = _histogram()
+    approx_quantile: ApproxQuantile[R, F] = _quantile(
+        "approx_quantile", "Quantiles from a histogram with these `bins`, and so with a state."
+    )
 
     nansum: Plain[R, F] = _plain("nansum", "The sum, without NaN.")
     nanmean: Plain[R, F] = _plain("nanmean", "The mean, without NaN.")

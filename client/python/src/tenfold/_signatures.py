@@ -3,9 +3,10 @@
 R is what a method returns, and F what it returns with fetch=True.
 """
 
+from collections.abc import Sequence
 from typing import Literal, Protocol, TypeVar, Unpack, overload
 
-from ._query import Dim, Indexed, Interpolation, Options, Quantiles
+from ._query import Bins, Dim, Indexed, Interpolation, Options, Quantiles
 
 R = TypeVar("R", covariant=True)
 F = TypeVar("F", covariant=True)
@@ -63,6 +64,28 @@ class Quantile(Protocol[R, F]):
     @overload
     def __call__(self, q: Quantiles, dim: Dim = None, keepdim: bool = False, *,
                  interpolation: Interpolation = "linear",
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class Binned(Protocol[R, F]):
+    @overload
+    def __call__(self, bins: Bins = 10, dim: Dim = None, keepdim: bool = False, *,
+                 range: Sequence[float] | None = None,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, bins: Bins = 10, dim: Dim = None, keepdim: bool = False, *,
+                 range: Sequence[float] | None = None,
+                 fetch: Yes, **options: Unpack[Options]) -> F: ...
+
+
+class ApproxQuantile(Protocol[R, F]):
+    @overload
+    def __call__(self, q: Quantiles, dim: Dim = None, keepdim: bool = False, *,
+                 bins: Bins, range: Sequence[float] | None = None,
+                 fetch: No = False, **options: Unpack[Options]) -> R: ...
+    @overload
+    def __call__(self, q: Quantiles, dim: Dim = None, keepdim: bool = False, *,
+                 bins: Bins, range: Sequence[float] | None = None,
                  fetch: Yes, **options: Unpack[Options]) -> F: ...
 
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tenfold/core/stored_tensor.h"
+
+namespace tenfold {
+
+struct OpenOptions {
+  std::optional<DType> opaque = {};  // As in OpenNpy.
+  // Gives the path by which to open a path, or refuses it. It is asked for shards too.
+  std::function<absl::StatusOr<PinnedPath>(const std::string&)> resolve = PinnedPath::Of;
+};
+
+// Opens a .npy file, whose one tensor is named after it; a safetensors file; or a sharded
+// checkpoint, by its index or its folder. Errors name the file.
+absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options = {});
+
+// Keeps the tensors whose names equal or match one of the shell patterns; with no patterns, all.
+// NOT_FOUND if a pattern matches none.
+absl::Status KeepMatching(const std::vector<std::string>& patterns, Checkpoint& checkpoint);
+
+}  // namespace tenfold
