@@ -47,7 +47,7 @@ if(TENFOLD_CUDA)
 endif()
 
 # ./dev makes this environment.
-foreach(name cli python)
+foreach(name cli python dask)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/build/venv/bin/python -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT TENFOLD_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()

@@ -62,7 +62,7 @@ class Differentiator {
         folder_.states().Import(block, task_.states, /*merge=*/false);
       } else if ((task_.terms.needs & kNeedsState) != 0) {
         TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
-        loaded = tiling_.IsOneTile(block);
+        loaded = tiling_.IsOneTile(block) && !folder_.loader().all_masked();
       }
       ChooseKernels(block);
       for (size_t i = 0; i < kernels_.size(); ++i) PrepareSlopes(i, block, next_block);
@@ -118,7 +118,9 @@ class Differentiator {
     Loader& loader = folder_.loader();
     if (!loaded) {
       const Job& job = task_.sweep.plan.recipe.jobs[task_.terms.list[0].output.job];
-      TENFOLD_RETURN_IF_ERROR(loader.Load(tile, next, job.element, (needs_ & kNeedsElements) != 0));
+      TENFOLD_RETURN_IF_ERROR(loader.Load(
+          tile, next, job.element,
+          (needs_ & kNeedsElements) != 0 ? Loader::Values::kAll : Loader::Values::kNone));
     }
     Panel& panel = loader.panel();
     const auto direct = task_.streams ? loader.DirectSink(tile, task_.gradient) : std::nullopt;

@@ -66,7 +66,9 @@ absl::StatusOr<BoxReader::Elements> BoxReader::Read(const Box& group, const Box&
     return stage_.Read(region(operand), {first(*tensor, operand)}, tensor->dtype, dtype, buffer);
   };
   const std::byte* mask = read(inputs_.where, kWhere, DType::kBool, mask_).data;
-  const std::byte* minus = read(inputs_.minus, kMinus, DType::kFloat64, minus_).data;
+  Minus minus;
+  if (inputs_.minus) minus.dtype = SubtractedAs(inputs_.minus->dtype);
+  minus.dense = read(inputs_.minus, kMinus, minus.dtype, minus_);
   TENFOLD_ASSIGN_OR_RETURN(
       const Dense values,
       transformer_.Read(stage_, region(kInput), {first(inputs_.input, kInput), ahead}, minus, mask,

@@ -19,7 +19,8 @@ Tiling::Load LoadOf(const Plan& plan, const Inputs& inputs, bool backward, const
           StateBytes(recipe),
           backward,
           alone,
-          alone && IsLight(recipe.jobs[0].accumulator)};
+          alone && IsLight(recipe.jobs[0].accumulator),
+          inputs.where || inputs.weights};
 }
 
 }  // namespace
@@ -40,13 +41,15 @@ absl::Status Folder::Fold(const Block& block, const Block& next_block, const Sha
   const std::vector<Job>& jobs = sweep_.plan.recipe.jobs;
   const auto fold_tile = [&](const Tile& tile, const PerOperand& next) -> absl::Status {
     for (size_t job = 0; job < jobs.size(); ++job) {
-      if (sweep_.plan.slice_count == 0) {
-        const int64_t groups = CeilDiv(sweep_.tiling.SlotsOf(tile.extent), sweep_.movers.lanes);
-        states_.Fold(job, loader_.EmptyPanel(groups), tile.first_slot, tile.fresh);
-        continue;
+      const bool empty = sweep_.plan.slice_count == 0;
+      if (!empty && (job == 0 || jobs[job].element != jobs[job - 1].element)) {
+        TENFOLD_RETURN_IF_ERROR(
+            loader_.Load(tile, next, jobs[job].element, Loader::Values::kIfValid));
       }
-      if (job == 0 || jobs[job].element != jobs[job - 1].element) {
-        TENFOLD_RETURN_IF_ERROR(loader_.Load(tile, next, jobs[job].element));
+      if (empty || loader_.all_masked()) {
+        const int64_t groups = CeilDiv(sweep_.tiling.SlotsOf(tile.extent), sweep_.movers.lanes);
+        if (tile.fresh) states_.Fold(job, loader_.EmptyPanel(groups), tile.first_slot, tile.fresh);
+        continue;
       }
       states_.Fold(job, loader_.panel(), tile.first_slot, tile.fresh);
       loader_.panel().StopFetching();

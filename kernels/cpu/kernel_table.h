@@ -14,6 +14,7 @@
 namespace tenfold::cpu {
 
 inline constexpr int64_t kWordBytes = 8;
+inline constexpr int64_t kCacheLine = 64;
 // Bounds the length of a chain of additions, which the accuracy of float64 sums relies on. A tile
 // of float32 may have twice this.
 inline constexpr int64_t kMaxLaneBytes = 512;
@@ -37,7 +38,8 @@ struct Panel {
   const std::byte* values = nullptr;
   Strides strides;
   const std::byte* weights = nullptr;  // Of the elements' type; 0 masks. Null if all are 1.
-  Strides staged;                      // Of `weights`, and of a gradient.
+  Strides weight_strides;
+  Strides staged;  // Of a tile in a buffer, such as a gradient.
   int64_t groups = 0;
   int64_t steps = 0;
   // After the full steps, one more has only its first `tail - group * tail_shrink` lanes.
@@ -50,6 +52,8 @@ struct Panel {
     // Groups from `turn` on fetch `jump` bytes further.
     int64_t turn = 0;
     int64_t jump = 0;
+    // A vector of 64-bit elements may be two cache lines; this far apart.
+    int64_t second = kCacheLine;
   } fetch;
   // An element's position is first_position + lane_positions[its slot] + step * step_position.
   const double* lane_positions = nullptr;
@@ -98,6 +102,11 @@ struct OpKernels {
 // prefetched `ahead` bytes after what is read.
 using Converter = bool (*)(const std::byte* from, int64_t count, int64_t ahead, std::byte* to);
 
+struct Weighing {
+  bool good;  // Every weight is finite, and at least `least`.
+  bool some;  // Not all that was written is 0.
+};
+
 // Loops over dense arrays of float32, float64 or int64.
 struct ElementMovers {
   // Turns `rows` runs of `steps` elements, `pitch` apart, into [group][step][lane], and back into
@@ -105,13 +114,10 @@ struct ElementMovers {
   void (*transpose)(const std::byte* from, int64_t rows, int64_t steps, int64_t pitch,
                     int64_t ahead, std::byte* to);
   void (*untranspose)(const std::byte* from, int64_t rows, int64_t steps, std::byte* to);
-  // Writes `weights` where `mask` is set and 0 elsewhere; either may be null. False if a weight is
-  // not finite or is below `least`.
-  bool (*weigh)(const std::byte* weights, int64_t weights_ahead, const std::byte* mask,
-                int64_t mask_ahead, int64_t count, double least, std::byte* to);
+  // Writes `weights` where `mask` is set and 0 elsewhere; either may be null.
+  Weighing (*weigh)(const std::byte* weights, int64_t weights_ahead, const std::byte* mask,
+                    int64_t mask_ahead, int64_t count, double least, std::byte* to);
   void (*magnitudes)(const std::byte* from, int64_t count, std::byte* to);
-  // to = a + factor * b
-  void (*add)(const std::byte* a, const std::byte* b, int factor, int64_t count, std::byte* to);
   // Multiplies by the signs of `signs`.
   void (*apply_signs)(const std::byte* signs, int64_t count, std::byte* values);
 };
@@ -122,6 +128,10 @@ struct Movers {
   // [from][to], where at least one is float32, float64, int64 or uint64, or both are bool.
   std::array<std::array<Converter, kDTypeCount + 1>, kDTypeCount + 1> convert = {};
   std::array<ElementMovers, kElementCount> elements = {};
+  // a - b as float64, by whether each is float64 rather than float32.
+  using Subtracter = void (*)(const std::byte* a, int64_t a_ahead, const std::byte* b,
+                              int64_t b_ahead, int64_t count, std::byte* to);
+  std::array<std::array<Subtracter, 2>, 2> subtract = {};
   // Parts the states of `groups` pairs of groups into the even and the odd slots.
   void (*unzip)(const std::byte* states, int64_t groups, int64_t fields, std::byte* even,
                 std::byte* odd) = nullptr;

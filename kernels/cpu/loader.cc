@@ -40,6 +40,10 @@ void Loader::Prepare() {
     lanes_adjoin_[operand] = tiling_.RegionOf(run, operand).contiguous();
   }
 
+  // A cast asks the mask about each element.
+  weights_repeat_ = across && tiling_.step.strides[kWhere] == 0 &&
+                    tiling_.step.strides[kWeights] == 0 && !Rounds(signature_);
+
   const int64_t slots = tiling_.SlotsOf(tiling_.tile_extent);
   const int64_t period = tiling_.SlotsOf(1);
   std::fill_n(lane_positions_, RoundUp(slots, movers_.lanes), 0);
@@ -85,7 +89,7 @@ void Loader::Shape(const Tile& tile) {
 }
 
 absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element element,
-                          bool with_values) {
+                          Values wanted) {
   next_ = &next;
   element_ = element;
 
@@ -93,7 +97,8 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
       element, signature_.abs || signature_.cast.value_or(signature_.input) == DType::kUInt64);
   Shape(tile);
   if (validity_ != nullptr) TENFOLD_RETURN_IF_ERROR(LoadWeights(tile));
-  if (!with_values) return absl::OkStatus();
+  if (wanted == Values::kNone || (wanted == Values::kIfValid && all_masked_))
+    return absl::OkStatus();
 
   Dense input = Locate(inputs_.input, kInput, tile);
   const std::optional<Panel::Strides> in_place = StridesInPlace(kInput);
@@ -103,12 +108,27 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
     Present(input, *in_place, tile);
     return absl::OkStatus();
   }
-  if (inputs_.minus) Restage(*inputs_.minus, kMinus, DType::kFloat64, tile, minus_);
-  TENFOLD_ASSIGN_OR_RETURN(
-      const Dense values, transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input,
-                                            minus_.dense.data, where_.dense.data, dtype_, values_));
+  const Minus minus = inputs_.minus ? LoadMinus(*inputs_.minus, tile, input) : Minus();
+  TENFOLD_ASSIGN_OR_RETURN(const Dense values,
+                           transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input, minus,
+                                             where_.dense.data, dtype_, values_));
   Present(values, panel_.staged, tile);
   return absl::OkStatus();
+}
+
+Minus Loader::LoadMinus(const TensorRef& tensor, const Tile& tile, Dense input) {
+  Minus minus{.dtype = SubtractedAs(tensor.dtype)};
+  const bool moved = Restage(tensor, kMinus, minus.dtype, tile, minus_);
+  minus.dense = minus_.dense;
+  // Float32 leaves the kernel a second cache line to fetch at each step.
+  if (moved && minus.dense.ahead != 0 && input.ahead == 0 && tensor.dtype == signature_.input &&
+      movers_.lanes * SizeOf(tensor.dtype) == kCacheLine && dtype_ == DType::kFloat64 &&
+      minus.dense.ahead == Locate(inputs_.input, kInput, tile).ahead) {
+    panel_.fetch.second =
+        reinterpret_cast<intptr_t>(minus.dense.data) - reinterpret_cast<intptr_t>(input.data);
+    minus.dense.ahead = 0;
+  }
+  return minus;
 }
 
 bool Loader::AimFetch(Dense input, Panel::Strides strides) {
@@ -181,7 +201,12 @@ bool Loader::Restage(const TensorRef& tensor, Operand operand, DType wanted, con
   return true;
 }
 
-absl::Status Loader::LoadWeights(const Tile& tile) {
+absl::Status Loader::LoadWeights(Tile tile) {
+  panel_.weight_strides = panel_.staged;
+  if (weights_repeat_) {
+    tile.steps = 1;
+    panel_.weight_strides.step = 0;
+  }
   bool changed = inputs_.where && Restage(*inputs_.where, kWhere, DType::kBool, tile, where_);
   changed |= inputs_.weights && Restage(*inputs_.weights, kWeights, dtype_, tile, weights_);
   if (!changed) return absl::OkStatus();
@@ -190,8 +215,11 @@ absl::Status Loader::LoadWeights(const Tile& tile) {
   const int64_t count = tile.extent * tiling_.inner_cells * tile.steps;
   const double least =
       plan_.recipe.allows_negative_weights ? std::numeric_limits<double>::lowest() : 0;
-  if (!movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data,
-                    where_.dense.ahead, count, least, validity_)) {
+  const Weighing weighing =
+      movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data, where_.dense.ahead,
+                   count, least, validity_);
+  all_masked_ = !weighing.some;
+  if (!weighing.good) {
     weights_.key = {};
     return FirstBadWeight(count);
   }
@@ -215,7 +243,6 @@ absl::Status Loader::FirstBadWeight(int64_t count) const {
 }
 
 std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tensor) const {
-  constexpr int64_t kCacheLine = 64;
   const std::optional<Panel::Strides> strides = StridesInPlace(kGradient);
   const int64_t lanes = movers_.lanes;
   if (!strides || transposed_ != nullptr || signature_.abs ||

@@ -22,10 +22,11 @@ class Loader {
   // Fills the tables that depend on the tiling alone. Call it once, before Load.
   void Prepare();
 
-  // Makes panel() that of `tile`. Without `with_values`, its values must not be read.
-  absl::Status Load(const Tile& tile, const PerOperand& next, Element element,
-                    bool with_values = true);
+  // Makes panel() that of `tile`. Values that were not wanted must not be read.
+  enum class Values : uint8_t { kNone, kIfValid, kAll };
+  absl::Status Load(const Tile& tile, const PerOperand& next, Element element, Values wanted);
   Panel& panel() { return panel_; }
+  bool all_masked() const { return all_masked_; }
 
   // A panel of `groups` groups with no elements.
   Panel EmptyPanel(int64_t groups) const;
@@ -56,7 +57,8 @@ class Loader {
   void Present(Dense dense, Panel::Strides strides, const Tile& tile);
   // Lets the kernel prefetch the next tile's input. False if it has no way to.
   bool AimFetch(Dense input, Panel::Strides strides);
-  absl::Status LoadWeights(const Tile& tile);
+  absl::Status LoadWeights(Tile tile);
+  Minus LoadMinus(const TensorRef& tensor, const Tile& tile, Dense input);
   absl::Status FirstBadWeight(int64_t count) const;
 
   const Plan& plan_;
@@ -66,6 +68,8 @@ class Loader {
   const Movers& movers_;
   const int64_t capacity_;
   std::array<bool, kGradient + 1> lanes_adjoin_ = {};
+  bool weights_repeat_ = false;  // Every step has the same, and so only one is staged.
+  bool all_masked_ = false;
   Stage stage_;
   Transformer transformer_;
 

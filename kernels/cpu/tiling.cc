@@ -44,6 +44,9 @@ PerOperand Moved(PerOperand origin, const Axes& axes, int64_t index) {
 
 Tiling::Tiling(const Axes& axes, const Load& load) {
   ChoosePattern(axes, load);
+  // A long row is followed to its end before the next, unless rows can share their staged weights.
+  const bool share = load.weighs && cut.strides[kWhere] == 0 && cut.strides[kWeights] == 0;
+  follows_rows_ = pattern == Pattern::kAlong && !(share && cut.size > 1);
   const int64_t wanted = std::min(kEnoughPieces, CellsOf(axes) / kLeastPieceElements);
   // With few steps per fold, states are touched so often that they must stay in the first cache.
   const int64_t widest = load.light ? kColumnRun : kWidestBlock;

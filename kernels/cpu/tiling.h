@@ -57,6 +57,7 @@ struct Tiling {
     bool backward = false;
     bool alone = false;  // One accumulator reads float32 in place, and has the cache to itself.
     bool light = false;  // And it IsLight.
+    bool weighs = false;
   };
 
   Tiling(const Axes& axes, const Load& load);
@@ -106,6 +107,7 @@ struct Tiling {
   void ChooseSizes(const Load& load, int64_t block_width);
   void ChoosePieces(const Load& load);
 
+  bool follows_rows_ = false;
   int64_t step_chunks_ = 1;
   int64_t cut_chunks_ = 1;
 };
@@ -131,10 +133,8 @@ absl::Status Tiling::ForEachTile(const Block& block, const Block& next_block, co
   int64_t first_chunk = share.first_pass % step_chunks_;
   PerOperand base = Moved(block.origin, outer_reduced, outer);
   for (int64_t pass = share.first_pass; pass < share.end_pass;) {
-    // A long row is followed to its end before the next; columns go side by side.
-    const int64_t chunks = pattern == Pattern::kAlong
-                               ? std::min(step_chunks_ - first_chunk, share.end_pass - pass)
-                               : 1;
+    const int64_t chunks =
+        follows_rows_ ? std::min(step_chunks_ - first_chunk, share.end_pass - pass) : 1;
     for (int64_t at = 0; at < block.extent; at += tile_extent) {
       for (int64_t chunk = 0; chunk < chunks; ++chunk) {
         const int64_t first_step = (first_chunk + chunk) * tile_steps;

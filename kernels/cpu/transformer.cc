@@ -32,16 +32,20 @@ Transformer::Transformer(const Signature& signature, const Movers& movers, int64
       signs_(signature.abs ? scratch.Take(capacity) : nullptr) {}
 
 absl::StatusOr<Dense> Transformer::Read(const Stage& stage, const Region& region, Dense input,
-                                        const std::byte* minus, const std::byte* mask, DType wanted,
+                                        const Minus& minus, const std::byte* mask, DType wanted,
                                         std::byte* buffer) {
   if (!active_) return stage.Read(region, input, signature_.input, wanted, buffer);
   const int64_t count = region.count();
-  DType dtype = minus != nullptr ? DType::kFloat64 : WorkingDType(signature_.input);
+  DType dtype = signature_.subtracts ? DType::kFloat64 : WorkingDType(signature_.input);
   const ElementMovers& movers = movers_.For(ElementOf(dtype));
-  const std::byte* values = stage.Read(region, input, signature_.input, dtype, work_).data;
-  if (minus != nullptr) {
-    movers.add(values, minus, -1, count, work_);
-    values = work_;
+  const std::byte* values = work_;
+  if (signature_.subtracts) {
+    const DType given = SubtractedAs(signature_.input);
+    const Dense x = stage.Read(region, input, signature_.input, given, buffer);
+    movers_.subtract[given == dtype][minus.dtype == dtype](x.data, x.ahead, minus.dense.data,
+                                                           minus.dense.ahead, count, work_);
+  } else {
+    values = stage.Read(region, input, signature_.input, dtype, work_).data;
   }
   if (signature_.abs && dtype != DType::kUInt64) {
     if (IsFloating(dtype) && IsFloating(wanted)) {

@@ -6,6 +6,16 @@
 
 namespace tenfold::cpu {
 
+// The narrower of float32 and float64 that holds an operand of a subtraction.
+inline DType SubtractedAs(DType dtype) {
+  return HoldsExactly(DType::kFloat32, dtype) ? DType::kFloat32 : DType::kFloat64;
+}
+
+struct Minus {
+  Dense dense = {};
+  DType dtype = DType::kFloat64;
+};
+
 // Applies `minus`, `abs` and the cast to a region of the input. One per thread.
 class Transformer {
  public:
@@ -15,10 +25,10 @@ class Transformer {
   // Whether it can change a value.
   bool active() const { return active_; }
 
-  // The region as `wanted`, in `buffer` unless it lies elsewhere just so. `minus`, as float64, and
+  // The region as `wanted`, in `buffer` unless it lies elsewhere just so. `minus` and
   // `mask` are dense, and null if the signature has none.
   absl::StatusOr<Dense> Read(const Stage& stage, const Region& region, Dense input,
-                             const std::byte* minus, const std::byte* mask, DType wanted,
+                             const Minus& minus, const std::byte* mask, DType wanted,
                              std::byte* buffer);
 
   // With `abs`, the floating values from before it, as `wanted`.

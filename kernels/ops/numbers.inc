@@ -92,6 +92,11 @@ TENFOLD_OP L MaxOrNan(L a, L b) {
 
 TENFOLD_OP MaskOf<double> IsFinite(Real x) { return Abs(x) < Real(kInfinity); }
 
+// What underflowed on the way to such a sum does not matter.
+TENFOLD_OP MaskOf<double> IsModerate(Real x) {
+  return (Abs(x) > Real(0x1p-400)) & (Abs(x) < Real(0x1p400));
+}
+
 TENFOLD_OP Real Clamp(Real x, double low, double high) {
   return Min(Max(x, Real(low)), Real(high));
 }
@@ -180,6 +185,15 @@ struct Scale<double> {
     const Real element = exponent([](const auto& e) { return e.Wide(); });
     if constexpr (!Tile::kWeighted) return {element, Real(0)};
     return {element, exponent([](const auto& e) { return e.Weight(); })};
+  }
+  // From a weighted sum of elements to that power, and the sum of the weights: each moderate or 0.
+  TENFOLD_OP static Scale After(Real total, double degree, Real weights) {
+    const Real weight = Clamp(ExponentOf(weights), -1022, 1022);
+    const Real element = Floor((ExponentOf(total) - weight) * Real(1 / degree));
+    return {Select(total == Real(0), Real(-1022), element), weight};
+  }
+  TENFOLD_OP Real FactorFromPlain(double degree) const {
+    return Pow2(Clamp(-(element * Real(degree) + weight), -1022, 1022));
   }
   TENFOLD_OP static Scale Common(Scale a, Scale b) {
     return {Max(a.element, b.element), Max(a.weight, b.weight)};

@@ -13,17 +13,47 @@ struct Summation {
     [[no_unique_address]] Scale<T> scale;
   };
 
-  template <class Tile>
-  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
-    const auto scale = Scale<T>::Of(tile);
-    const auto step = [&](Real sum, const auto& e) {
+  // The total and the weight. Only float64 has a scale to apply.
+  template <class Tile, class U>
+  TENFOLD_OP static Pair<Real> Sums(const Tile& tile, const Scale<U>& scale) {
+    const auto step = [&](Real sum, const auto& e, Real weight) {
       const Real x = e.Keep(e.Wide(), Real(0)) * scale.ElementFactor();
-      const Real weight = ScaledWeight(e, scale);
       if constexpr (kWhich == Accumulator::kSquareSum) return MulAdd(x * weight, x, sum);
       return MulAdd(kWhich == Accumulator::kAbsoluteSum ? Abs(x) : x, weight, sum);
     };
-    const Real total = tile.Reduce(Real(0), step, Plus());
-    return {Compensated::Of(total), Total<T>::Of(tile.Weight(scale.WeightFactor())), scale};
+    if constexpr (Tile::kWeighted) {
+      const auto both = [&](Pair<Real> sums, const auto& e) {
+        const Real weight = ScaledWeight(e, scale);
+        return Pair<Real>{step(sums.first, e, weight), e.Keep(sums.second + weight, sums.second)};
+      };
+      return tile.Reduce(Pair<Real>{Real(0), Real(0)}, both, Plus());
+    } else {
+      const auto one = [&](Real sum, const auto& e) { return step(sum, e, Real(1)); };
+      const Real total = tile.Reduce(Real(0), one, Plus());
+      return {total, tile.Weight(Real(1))};
+    }
+  }
+
+  template <class Tile>
+  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
+    Pair<Real> sums = Sums(tile, Scale<float>());
+    Scale<T> scale;
+    if constexpr (kIsWide<T>) {
+      // Most sums are far from both ends of the range, and can be scaled afterwards.
+      const auto exact_zero = kDegree == 1 && !Tile::kWeighted ? Real(0) : sums.second;
+      const auto safe = (IsModerate(sums.first) & IsModerate(sums.second)) |
+                        ((sums.first == Real(0)) & (exact_zero == Real(0)));
+      scale = Scale<T>::After(sums.first, kDegree, Tile::kWeighted ? sums.second : Real(1));
+      sums = {sums.first * scale.FactorFromPlain(kDegree), sums.second * scale.WeightFactor()};
+      if (Any(!safe)) {
+        const auto careful = Scale<T>::Of(tile);
+        const Pair<Real> scaled = Sums(tile, careful);
+        sums = {Select(safe, sums.first, scaled.first), Select(safe, sums.second, scaled.second)};
+        scale = {Select(safe, scale.element, careful.element),
+                 Select(safe, scale.weight, careful.weight)};
+      }
+    }
+    return {Compensated::Of(sums.first), Total<T>::Of(sums.second), scale};
   }
 
   TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& /*params*/) {

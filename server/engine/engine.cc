@@ -224,7 +224,7 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   return reduced;
 }
 
-absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments) {
+absl::StatusOr<Inferred> Infer(const Reduction& reduction, const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Plan plan,
                            MakePlan(reduction, InputsOf(arguments), Pass::kResults));
   ResultList results;
@@ -232,7 +232,7 @@ absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& ar
     results.push_back(
         {output.name, {nullptr, output.dtype, Layout::RowMajor(plan.ShapeOf(output))}});
   }
-  return results;
+  return Inferred{std::move(results), CheckHasState(plan.recipe).ok()};
 }
 
 absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,

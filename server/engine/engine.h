@@ -34,8 +34,13 @@ struct Reduced {
 
 absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call);
 
+struct Inferred {
+  ResultList results;
+  bool has_state;
+};
+
 // The arguments need no storage.
-absl::StatusOr<ResultList> Infer(const Reduction& reduction, const Arguments& arguments);
+absl::StatusOr<Inferred> Infer(const Reduction& reduction, const Arguments& arguments);
 
 // Gives one state, or with `finish` the results, on the first state's device. There is one.
 absl::StatusOr<ResultList> Merge(const Context& context, const std::vector<Tensor>& states,

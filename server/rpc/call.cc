@@ -272,8 +272,9 @@ absl::Status Call::Run(const v1::InferReduceRequest& request, v1::Results* reply
   if (request.has_minus()) {
     TENFOLD_ASSIGN_OR_RETURN(arguments.minus, WithoutStorage(request.minus()));
   }
-  TENFOLD_ASSIGN_OR_RETURN(const ResultList results, Infer(reduction, arguments));
-  for (const NamedResult& result : results) Describe(result, reply);
+  TENFOLD_ASSIGN_OR_RETURN(const Inferred inferred, Infer(reduction, arguments));
+  for (const NamedResult& result : inferred.results) Describe(result, reply);
+  reply->set_has_state(inferred.has_state);
   return absl::OkStatus();
 }
 

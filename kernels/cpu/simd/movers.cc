@@ -69,9 +69,10 @@ bool WidenFloat16(const std::byte* bytes, int64_t count, int64_t ahead, std::byt
 #endif
 
 template <class T, bool kWeights, bool kMask>
-HWY_INLINE bool WeighLoop(const T* weights, int64_t weights_ahead, const uint8_t* mask,
-                          int64_t mask_ahead, int64_t count, T least, T* to) {
+HWY_INLINE Weighing WeighLoop(const T* weights, int64_t weights_ahead, const uint8_t* mask,
+                              int64_t mask_ahead, int64_t count, T least, T* to) {
   int bad = 0;
+  int some = 0;
   ForEachIndex(
       count,
       [&](int64_t i) {
@@ -81,15 +82,17 @@ HWY_INLINE bool WeighLoop(const T* weights, int64_t weights_ahead, const uint8_t
       [&](int64_t i) {
         const T weight = kWeights ? weights[i] : 1;
         bad |= (weight >= least) & (weight <= std::numeric_limits<T>::max()) ? 0 : 1;
-        to[i] = !kMask || mask[i] != 0 ? weight : 0;
+        const T kept = !kMask || mask[i] != 0 ? weight : 0;
+        some |= kept != 0 ? 1 : 0;
+        to[i] = kept;
       });
-  return bad == 0;
+  return {bad == 0, some != 0};
 }
 
 template <class T>
-HWY_FLATTEN bool Weigh(const std::byte* weight_bytes, int64_t weights_ahead,
-                       const std::byte* mask_bytes, int64_t mask_ahead, int64_t count, double least,
-                       std::byte* out) {
+HWY_FLATTEN Weighing Weigh(const std::byte* weight_bytes, int64_t weights_ahead,
+                           const std::byte* mask_bytes, int64_t mask_ahead, int64_t count,
+                           double least, std::byte* out) {
   const auto* weights = reinterpret_cast<const T*>(weight_bytes);
   const auto* mask = reinterpret_cast<const uint8_t*>(mask_bytes);
   const auto floor = static_cast<T>(std::max<double>(least, std::numeric_limits<T>::lowest()));
@@ -115,15 +118,19 @@ void Magnitudes(const std::byte* bytes, int64_t count, std::byte* out) {
   }
 }
 
-template <class T>
-void AddMultiple(const std::byte* a, const std::byte* b, int factor, int64_t count,
-                 std::byte* out) {
-  T* to = reinterpret_cast<T*>(out);
-#pragma GCC ivdep
-  for (int64_t i = 0; i < count; ++i) {
-    to[i] = reinterpret_cast<const T*>(a)[i] +
-            static_cast<T>(factor) * reinterpret_cast<const T*>(b)[i];
-  }
+template <class A, class B>
+HWY_FLATTEN void Subtract(const std::byte* a_bytes, int64_t a_ahead, const std::byte* b_bytes,
+                          int64_t b_ahead, int64_t count, std::byte* out) {
+  const A* a = reinterpret_cast<const A*>(a_bytes);
+  const B* b = reinterpret_cast<const B*>(b_bytes);
+  auto* to = reinterpret_cast<double*>(out);
+  ForEachIndex(
+      count,
+      [&](int64_t i) {
+        if (a_ahead != 0) Prefetch<kRun * sizeof(A)>(a + i, a_ahead);
+        if (b_ahead != 0) Prefetch<kRun * sizeof(B)>(b + i, b_ahead);
+      },
+      [&](int64_t i) { to[i] = double{a[i]} - double{b[i]}; });
 }
 
 template <class T>
@@ -136,11 +143,10 @@ void ApplySigns(const std::byte* bytes, int64_t count, std::byte* out) {
 }
 
 void StreamBytes(const std::byte* from, int64_t bytes, std::byte* to) {
-  constexpr int64_t kLine = 64;
   [[maybe_unused]] const hn::ScalableTag<uint64_t> tag;
   constexpr int64_t kVectorBytes = kVectorLanes<uint64_t> * sizeof(uint64_t);
-  const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLine);
-  const int64_t end = head + (bytes - head) / kLine * kLine;
+  const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kCacheLine);
+  const int64_t end = head + (bytes - head) / kCacheLine * kCacheLine;
   if (head > 0) std::memcpy(to, from, head);
   for (int64_t i = head; i < end; i += kVectorBytes) {
 #if HWY_TARGET == HWY_SCALAR
@@ -159,8 +165,7 @@ void Flush() { hwy::FlushStream(); }
 template <class T>
 ElementMovers MoversFor() {
   using Bits = hwy::MakeUnsigned<T>;
-  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>,
-          &Magnitudes<T>,   &AddMultiple<T>,    &ApplySigns<T>};
+  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>, &Magnitudes<T>, &ApplySigns<T>};
 }
 
 template <class Tiled, class... Stored>
@@ -174,6 +179,8 @@ Movers MakeMovers() {
   Movers movers{.target = hwy::TargetName(HWY_TARGET),
                 .lanes = kLanes,
                 .elements = {MoversFor<float>(), MoversFor<double>(), MoversFor<int64_t>()},
+                .subtract = {{{&Subtract<float, float>, &Subtract<float, double>},
+                              {&Subtract<double, float>, &Subtract<double, double>}}},
                 .unzip = &UnzipStates,
                 .stream = &StreamBytes,
                 .flush = &Flush};

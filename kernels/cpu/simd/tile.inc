@@ -52,7 +52,8 @@ class Tile {
       : panel_(panel),
         group_(group),
         values_(reinterpret_cast<const T*>(panel.values) + group * panel.strides.group),
-        weights_(kWeighted ? reinterpret_cast<const T*>(panel.weights) + group * panel.staged.group
+        weights_(kWeighted ? reinterpret_cast<const T*>(panel.weights) +
+                                 group * panel.weight_strides.group
                            : nullptr),
         tail_(kRagged ? std::clamp<int64_t>(panel.tail - group * panel.tail_shrink, 0, kLanes) : 0),
         skip_nan_(skip_nan) {}
@@ -157,10 +158,14 @@ class Tile {
 
   template <bool kPartial>
   TENFOLD_OP void Advance(Item<kPartial>& e, Cursor& cursor) const {
-    if (cursor.fetches) Prefetch<kLanes * sizeof(T)>(cursor.address);
+    if (cursor.fetches) {
+      Prefetch<1>(cursor.address);
+      if constexpr (kLanes * sizeof(T) > kCacheLine)
+        Prefetch<1>(cursor.address + panel_.fetch.second);
+    }
     cursor.address += panel_.fetch.strides.step;
     e.value += panel_.strides.step;
-    if constexpr (kWeighted) e.weight += panel_.staged.step;
+    if constexpr (kWeighted) e.weight += panel_.weight_strides.step;
     e.step = e.step + Lanes<T>(1);
   }
 

@@ -15,6 +15,7 @@ import formulas
 import grid
 import numpy as np
 import report
+from cluster import print_cluster
 from jobs import print_jobs
 from libraries import BY_HAND
 from patterns import print_patterns
@@ -68,7 +69,7 @@ def main():
     parser.add_argument("--fresh", type=int, default=2, help="shapes to draw besides the grid's")
     parser.add_argument("--seed", type=int, default=random.randrange(1, 2**32), help="of those")
     parser.add_argument(
-        "--only", type=lambda text: text.split(","), help="workloads, wire, patterns or jobs"
+        "--only", type=lambda text: text.split(","), help="workloads, wire, patterns, jobs or dask"
     )
     parser.add_argument("--device", choices=list(PEERS), default="cpu")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="PyTorch and others")
@@ -107,6 +108,8 @@ def main():
         print_wire(options.device)
     if "jobs" in (options.only or []):
         print_jobs()
+    if "dask" in (options.only or []):
+        print_cluster()
     if "patterns" in (options.only or []):
         print_patterns(every_cell, options.device, threads, count)
 

@@ -110,9 +110,7 @@ def print_score():
     for library, time in times.items():
         gap = np.abs(np.divide(scores[library], scores["Tenfold"]) - 1).max()
         ratio = time / times["Tenfold"]
-        print(
-            f"weighted RMSE of 1 GiB, {library}: {1e3 * time:.0f} ms ({ratio:.1f}x), within {gap:.0e}"
-        )
+        print(f"RMSE of 1 GiB, {library}: {1e3 * time:.0f} ms ({ratio:.1f}x), within {gap:.0e}")
 
 
 def print_break_even():

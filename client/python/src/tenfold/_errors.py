@@ -4,10 +4,14 @@ import grpc
 class Error(Exception):
     """A failed call. `code` gives the kind of failure, and `message` its cause."""
 
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
-        super().__init__(code, message)
-        self.code = code
+    def __init__(self, code: grpc.StatusCode | str, message: str) -> None:
+        # By name, since gRPC's codes cannot be pickled.
+        super().__init__(code if isinstance(code, str) else code.name, message)
         self.message = message
+
+    @property
+    def code(self) -> grpc.StatusCode:
+        return grpc.StatusCode[self.args[0]]
 
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"

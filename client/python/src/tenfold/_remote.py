@@ -76,12 +76,7 @@ class Remote(Reductions[R, F]):
         self, ops: Ops, dim: Dim = None, keepdim: bool = False, **options: Unpack[Parameters]
     ) -> R:
         """The partial state behind `reduce`, as a uint8 tensor for `merge` and `finish`."""
-        query = make_query(ops, dim, keepdim, dict(options))
-        alive: list[object] = []
-        request = self._reduce_request(query, alive)
-        request.as_state = True
-        state: R = self._send("Reduce", request, 1, query.timeout)[0]
-        return state
+        return self._state(make_query(ops, dim, keepdim, dict(options)))
 
     def gradient(
         self,
@@ -98,7 +93,18 @@ class Remote(Reductions[R, F]):
         `grads` has one entry per result, None to leave it out; by default they are all ones. If
         this tensor is a piece of a larger one, `state` is the merged state of the whole.
         """
-        query = make_query(ops, dim, keepdim, dict(options))
+        return self._gradient(make_query(ops, dim, keepdim, dict(options)), grads, state)
+
+    def _state(self, query: Query) -> R:
+        alive: list[object] = []
+        request = self._reduce_request(query, alive)
+        request.as_state = True
+        state: R = self._send("Reduce", request, 1, query.timeout)[0]
+        return state
+
+    def _gradient(
+        self, query: Query, grads: "Sequence[Operand | None]", state: "Operand | None"
+    ) -> R:
         if query.out:
             raise invalid("a gradient takes no out")
         refuse_tracked_operands(query)

@@ -1,0 +1,212 @@
+"""Three workers, each with a server too small for the array. TENFOLD_TEST_SCALE enlarges both."""
+
+import gc
+import os
+import signal
+import time
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+import tenfold
+import tenfold.dask
+import zarr
+from tenfold import _proto
+from tenfold.dask import _worker
+
+SCALE = int(os.environ.get("TENFOLD_TEST_SCALE", 1))
+SHAPE, CHUNKS = (1501 * SCALE, 61, 70), (400 * SCALE, 25, 50)
+LIMIT = SCALE * 24 << 20
+
+
+def start(**options):
+    settings = {"n_workers": 3, "threads_per_worker": 1, "dashboard_address": None} | options
+    # Even without a dashboard it serves HTTP, by default on every address.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return distributed.Client(host="127.0.0.1", scheduler_kwargs=scheduler, **settings)
+
+
+def on_servers(cluster, field):
+    return cluster.run(lambda dask_worker: getattr(_worker.server(dask_worker).info(), field))
+
+
+def handles(cluster):
+    return sum(on_servers(cluster, "handles").values())
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        gc.collect()
+        time.sleep(0.05)
+
+
+def bytes_moved(cluster):
+    return sum(cluster.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """With many ties, and NaN in one corner."""
+    random = np.random.default_rng(1)
+    values = np.round(1 + 0.02 * random.standard_normal(SHAPE, np.float32), 2)
+    values[::7, :2, :3] = np.nan
+    path = tmp_path_factory.mktemp("zarr") / "x.zarr"
+    zarr.create_array(path, data=values, chunks=CHUNKS)
+    assert values.nbytes > LIMIT
+    return da.from_zarr(path)
+
+
+@pytest.fixture(scope="module")
+def single(client, source):
+    return client.upload(source.compute(scheduler="sync"))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with start() as cluster:
+        cluster.register_plugin(tenfold.dask.Plugin(memory_limit=LIMIT))
+        yield cluster
+
+
+@pytest.fixture
+def x(cluster, source):
+    eventually(lambda: handles(cluster) == 0)
+    return tenfold.dask.persist(source, cluster)
+
+
+def parameters(op):
+    given = {"k": 3} if op == "kthvalue" else {"q": [0.2, 0.9]} if "quantile" in op else {}
+    return given | ({"bins": 50} if op in ("histogram", "approx_quantile") else {})
+
+
+def assert_same(found, expected, exact=False):
+    """Both are within 2 ulp of the truth, and the data has no cancellation."""
+    pairs = zip(found, expected, strict=True) if isinstance(found, tuple) else [(found, expected)]
+    for ours, theirs in pairs:
+        assert (ours.shape, np.dtype(ours.dtype)) == (theirs.shape, theirs.dtype)
+        np.testing.assert_allclose(
+            np.asarray(ours), theirs, rtol=0 if exact else 2**-21, strict=True
+        )
+
+
+ORDER = ("median", "kthvalue", "mode", "quantile", "nanmedian", "nanquantile")
+
+
+def test_every_op_and_gradient_is_the_single_servers(client, x, single):
+    ops = client._connection.call("GetServerInfo", _proto.GetServerInfoRequest(), None).ops
+    for op in ops:
+        orders = op.startswith(ORDER)
+        for dim, keepdim in [(1, True)] if orders else [((0, -1), False), (None, True)]:
+            arguments = {"dim": dim, "keepdim": keepdim, **parameters(op)}
+            expected = single.reduce(op, **arguments, fetch=True)[op]
+            assert_same(
+                x.reduce(op, **arguments)[op], expected, exact=orders or "max" in op or "min" in op
+            )
+            first = expected[0] if isinstance(expected, tuple) else expected
+            if first.dtype != np.float32 or dim is None:
+                continue
+            expected = single.gradient(op, **arguments).numpy()
+            bound = 2**-19 * np.nanmax(abs(expected))
+            np.testing.assert_allclose(
+                x.gradient(op, **arguments).numpy(), expected, 0, bound, err_msg=op
+            )
+            eventually(lambda: handles(x._client) == 24)
+
+
+def test_operands_and_incoming_gradients_of_any_chunking(x, single, source):
+    random = np.random.default_rng(2)
+    weights, mask = random.random((61, 1)), random.random(SHAPE[1:]) < 0.7
+    ours = {"weights": weights, "where": da.from_array(mask, chunks=13), "minus": 0.5}
+    theirs = ours | {"where": mask}
+    ops = ["nanmean", "nanvar"]
+    found, expected = (
+        x.reduce(ops, (1, 2), **ours),
+        single.reduce(ops, (1, 2), fetch=True, **theirs),
+    )
+    assert_same(tuple(found.values()), tuple(expected.values()))
+    assert x.nanmax(minus=x, abs=True, fetch=True) == 0
+
+    grad = random.random(SHAPE[0], np.float32)
+    found = x.gradient(ops, (1, 2), grads=[da.from_array(grad, chunks=99), None], **ours)
+    expected = single.gradient(ops, (1, 2), grads=[grad, None], **theirs).numpy()
+    np.testing.assert_allclose(found.numpy(), expected, rtol=2**-19)
+
+
+def test_a_reduction_moves_only_states(cluster, x):
+    used = on_servers(cluster, "memory_used").values()
+    assert max(used) < 1.25 * min(used)
+    before = bytes_moved(cluster)
+    x.nanvar().compute()
+    assert 0 < bytes_moved(cluster) - before < 1000 * 24
+    x.gradient("nanvar", weights=np.ones(70))
+    assert bytes_moved(cluster) - before < 5000 * 24
+
+
+def test_chunks_are_freed_with_their_array(cluster, x):
+    eventually(lambda: handles(cluster) == 24)
+    gradient = x.gradient("sum")
+    eventually(lambda: handles(cluster) == 48)
+    del gradient
+    eventually(lambda: handles(cluster) == 24)
+
+
+def test_errors_name_their_cause(cluster, x, source):
+    with pytest.raises(tenfold.Error, match="RESOURCE_EXHAUSTED.*a slice takes.*histogram"):
+        x.median()
+    with pytest.raises(tenfold.Error, match="dim 3"):
+        x.sum(dim=3)
+    with pytest.raises(tenfold.Error, match="where"):
+        x.sum(where=np.ones(5, bool))
+    with pytest.raises(tenfold.Error, match="must be of shape"):
+        x.gradient("sum", grads=[np.ones(2)])
+    with pytest.raises(tenfold.Error, match="unknown"):
+        tenfold.dask.persist(source[source > 1])
+    with pytest.raises(tenfold.Error, match="RESOURCE_EXHAUSTED"):
+        tenfold.dask.persist(da.concatenate([source + 1] * 3))
+    eventually(lambda: handles(cluster) == 24)
+
+
+def test_small_and_empty_shapes(cluster):
+    a = np.arange(12).reshape(3, 4)
+    x = tenfold.dask.persist(da.from_array(a, chunks=((2, 0, 1), (1, 3))))
+    assert x.argmax().compute() == 11 and x.sum(dim=0, fetch=True).tolist() == a.sum(0).tolist()
+    assert x.median(dim=0).indices.compute().tolist() == [1] * 4
+    assert tenfold.dask.persist(da.from_array(np.float32(2))).prod(dim=0).compute() == 2
+    assert tenfold.dask.persist(da.zeros((0, 3))).sum(dim=0).compute().tolist() == [0] * 3
+
+
+@pytest.mark.parametrize("victims", ["both", "server", "worker"])
+def test_a_loss_during_a_reduction_changes_no_result(cluster, x, single, victims):
+    def pids(dask_worker):
+        server = _worker.server(dask_worker)._connection._server._process.pid
+        return {"both": [server, os.getpid()], "server": [server], "worker": [os.getpid()]}
+
+    gate = distributed.Event()
+    ones = da.ones(SHAPE[0], chunks=CHUNKS[0], dtype=bool)[:, None, None]
+    # The first chunks are reduced before the loss, and the others after it.
+    mask = ones.map_blocks(lambda b, block_id: b & (block_id[0] == 0 or gate.wait()), dtype=bool)
+    future = cluster.compute(x.nanvar(dim=0, where=mask))
+    held = cluster.who_has(distributed.futures_of(x._blocks))
+    victim = held[max(held)][0]
+    time.sleep(0.5)
+    for pid in cluster.run(pids)[victim][victims]:
+        os.kill(pid, signal.SIGKILL)
+    assert not future.done()
+    gate.set()
+    assert_same(future.result(), single.nanvar(dim=0, fetch=True))
+    eventually(lambda: victim not in cluster.nthreads())
+    cluster.wait_for_workers(3)
+
+
+def test_servers_by_address_and_chunks_that_dask_moves(start_server):
+    addresses = {0: start_server().address, 1: start_server().address}
+    a = np.random.default_rng(3).random((40, 50))
+    with start(n_workers=2, processes=False, protocol="tcp", set_as_default=False) as cluster:
+        cluster.register_plugin(tenfold.dask.Plugin(addresses))
+        x = tenfold.dask.persist(da.from_array(a, chunks=10), cluster)
+        assert all(tenfold.connect(address).info().handles for address in addresses.values())
+        cluster.retire_workers(list(cluster.nthreads())[:1])
+        assert_same(x.argmin(dim=0, fetch=True), a.argmin(0))
