@@ -58,7 +58,8 @@ class Graph:
                 )
         arrays = []
         for place, result in enumerate(results):
-            name, tasks = f"tenfold-result-{tokenize(self._token, place)}", {}
+            name = f"tenfold-result-{tokenize(self._token, place)}"
+            tasks: dict[Key, Any] = {}
             for column, key in finished.items():
                 index = self._result_index(result, column)
                 tasks.setdefault((name, *index), (operator.getitem, key, place))

@@ -18,6 +18,15 @@ from ._placement import UPLOAD, StayWithChunks, spread_evenly
 from ._worker import DefaultPlugin
 
 
+def _outcome(future: distributed.Future, then_release: Sequence[distributed.Future]) -> Any:
+    """Dask keeps a future's error, whose traceback would keep the future and every chunk."""
+    try:
+        return future.result()
+    finally:
+        for done in then_release:
+            done.release()
+
+
 def _as_dask(value: object) -> da.Array:
     if isinstance(value, Sharded):
         return value.to_dask()
@@ -53,13 +62,8 @@ class Sharded(Reductions[da.Array, Array]):
         self._blocks: da.Array = client.persist(blocks)
         futures = distributed.futures_of(self._blocks)
         distributed.wait(futures)
-        try:
-            for future in futures:
-                if future.status == "error":
-                    future.result()
-        except Exception:
-            del self._blocks, futures, future  # Else the traceback would keep the other chunks.
-            raise
+        if failed := [future for future in futures if future.status == "error"]:
+            _outcome(failed[0], futures)
         self.shape: tuple[int, ...] = blocks.shape
         self.dtype: str = blocks.dtype.name
         self.chunks: tuple[tuple[int, ...], ...] = blocks.chunks
@@ -124,9 +128,8 @@ class Sharded(Reductions[da.Array, Array]):
             reduction.SerializeToString(), tuple(query.operands), query.timeout
         )
         # The servers know the rules, and so bad arguments fail here rather than in a task.
-        results, has_state = self._client.submit(
-            _tasks.infer, request, *types, priority=1000
-        ).result()
+        inferred = self._client.submit(_tasks.infer, request, *types, priority=1000)
+        results, has_state = _outcome(inferred, [inferred])
         dims = (
             sorted(d % self.ndim for d in reduction.dims or range(self.ndim)) if self.ndim else []
         )
