@@ -67,14 +67,20 @@ absl::StatusOr<Checkpoint> OpenIndex(const std::string& path, const OpenOptions&
 
 // Without an index, only names such as model-00001-of-00003.safetensors tell of a missing shard.
 absl::Status CheckComplete(const std::set<std::string>& shards) {
+  std::map<std::pair<std::string, size_t>, size_t> present;  // By the series' name and length.
   for (const std::string& shard : shards) {
     const size_t of = shard.rfind("-of-");
     size_t total = 0;
-    if (of != std::string::npos &&
-        absl::SimpleAtoi(fs::path(shard.substr(of + 4)).stem().string(), &total) &&
-        shards.size() < total) {
-      return Invalid("it has only ", shards.size(), " of ", total, " shards");
+    if (of == std::string::npos || of == 0 ||
+        !absl::SimpleAtoi(fs::path(shard.substr(of + 4)).stem().string(), &total)) {
+      continue;
     }
+    ++present[{shard.substr(0, shard.find_last_not_of("0123456789", of - 1) + 1), total}];
+  }
+  for (const auto& [series, count] : present) {
+    if (count >= series.second) continue;
+    return Invalid("it has only ", count, " of ", series.second, " shards of ",
+                   Quote(series.first));
   }
   return absl::OkStatus();
 }

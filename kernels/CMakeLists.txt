@@ -1,3 +1,5 @@
+find_package(hwy CONFIG REQUIRED)
+
 tenfold_folder(tenfold_runtime runtime tenfold_core absl::function_ref Threads::Threads)
 tenfold_folder(tenfold_plan plan tenfold_core)
 tenfold_folder(tenfold_ops ops tenfold_plan)
@@ -9,6 +11,8 @@ target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
 # scalar loads into vector loads, which stall on the stores just before them.
 target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
+# Interleaves the two chains of a loop, whose latency the CPU's own window cannot hide.
+set_source_files_properties(cpu/simd/float32_kernels.cc cpu/simd/float64_kernels.cc PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc cpu/simd/slot_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 if(TENFOLD_CUDA)

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "tenfold/core/byte_size.h"
+#include "tenfold/kernels/cpu/device.h"
 #include "tenfold/server/rpc/log.h"
 #include "tenfold/server/rpc/server.h"
 #ifdef TENFOLD_CUDA_BACK_END
@@ -115,6 +116,7 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
   named(app.add_option("--preload", options.preload,
                        "PATH[,prefix=P][,include=GLOB][,device=D][,tenant=T] to load at the start"))
       ->delimiter(';');
+  named(app.add_flag_callback("--no-avx512", tenfold::cpu::AvoidAvx512, "Use AVX2 at most"));
   add_duration("--lease", options.lease, "How long the handles of a vanished client last");
   add_duration("--stall-timeout", options.stall_timeout, "How long a transfer may stand still");
   add_duration("--grace", options.grace, "How long running calls may take after SIGTERM");

@@ -5,10 +5,6 @@ add_library(tenfold_test_support STATIC support/array.cc support/reference.cc)
 target_include_directories(tenfold_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tenfold_test_support PUBLIC tenfold_cpu)
 
-add_executable(tenfold-bench bench/grid.cc bench/limit.cc bench/main.cc)
-target_link_libraries(tenfold-bench PRIVATE tenfold_test_support tenfold::client absl::flags_parse)
-add_dependencies(tenfold-bench tenfold-server)
-
 # Tests build in half the time with less optimisation, and the code under test keeps its own.
 add_library(tenfold_gtest INTERFACE)
 target_compile_options(tenfold_gtest INTERFACE -O1)
@@ -30,6 +26,14 @@ target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
 
 tenfold_test(core SOURCES core/*.cc)
 tenfold_test(kernels SOURCES kernels/cpu_targets.cc kernels/plan_test.cc kernels/runtime_test.cc LIBRARIES kernel_suite)
+if(TENFOLD_KERNELS_ONLY)
+  return()
+endif()
+
+add_executable(tenfold-bench bench/grid.cc bench/limit.cc bench/main.cc bench/wire.cc)
+target_link_libraries(tenfold-bench PRIVATE tenfold_test_support tenfold::client tenfold_proto absl::flags_parse)
+add_dependencies(tenfold-bench tenfold-server)
+
 tenfold_test(store SOURCES store/*.cc LIBRARIES tenfold_engine)
 tenfold_test(service SOURCES service/*.cc LIBRARIES tenfold_rpc tenfold::client)
 

@@ -102,7 +102,11 @@ absl::Status List(const Arguments& arguments) {
 
 absl::Status Remove(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Connect(arguments));
-  if (!arguments.recursive) return workspace.client().Remove(arguments.name);
+  if (!arguments.recursive) {
+    const absl::Status status = workspace.client().Remove(arguments.name);
+    if (!absl::IsNotFound(status) || !arguments.name.ends_with('/')) return status;
+    return absl::NotFoundError(absl::StrCat(status.message(), "; -r removes all under a prefix"));
+  }
   TENFOLD_ASSIGN_OR_RETURN(const auto names, NamesFor(workspace.client(), arguments.name));
   for (const std::string& name : names) TENFOLD_RETURN_IF_ERROR(workspace.client().Remove(name));
   return absl::OkStatus();

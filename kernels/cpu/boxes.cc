@@ -73,7 +73,7 @@ absl::StatusOr<BoxReader::Elements> BoxReader::Read(const Box& group, const Box&
       const Dense values,
       transformer_.Read(stage_, region(kInput), {first(inputs_.input, kInput), ahead}, minus, mask,
                         wanted, values_));
-  return Elements{values.data, mask};
+  return Elements{values, mask};
 }
 
 }  // namespace tenfold::cpu

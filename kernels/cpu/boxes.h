@@ -39,7 +39,7 @@ class Boxes {
 class BoxReader {
  public:
   struct Elements {
-    const std::byte* values;
+    Dense values;
     const std::byte* mask;  // Null without `where`.
   };
 

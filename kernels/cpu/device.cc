@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hwy/targets.h"
 #include "tenfold/kernels/cpu/copy.h"
 #include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/order/select.h"
@@ -92,5 +93,7 @@ class Cpu final : public Device {
 std::unique_ptr<Device> MakeDevice(Allocator& allocator) {
   return std::make_unique<Cpu>(allocator);
 }
+
+void AvoidAvx512() { hwy::DisableTargets(HWY_AVX2 - 1); }
 
 }  // namespace tenfold::cpu

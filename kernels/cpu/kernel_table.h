@@ -52,8 +52,6 @@ struct Panel {
     // Groups from `turn` on fetch `jump` bytes further.
     int64_t turn = 0;
     int64_t jump = 0;
-    // A vector of 64-bit elements may be two cache lines; this far apart.
-    int64_t second = kCacheLine;
   } fetch;
   // An element's position is first_position + lane_positions[its slot] + step * step_position.
   const double* lane_positions = nullptr;
@@ -114,6 +112,9 @@ struct ElementMovers {
   void (*transpose)(const std::byte* from, int64_t rows, int64_t steps, int64_t pitch,
                     int64_t ahead, std::byte* to);
   void (*untranspose)(const std::byte* from, int64_t rows, int64_t steps, std::byte* to);
+  // Into exactly [column][row]. There are at least as many rows as lanes.
+  void (*transpose_matrix)(const std::byte* from, int64_t rows, int64_t columns, int64_t pitch,
+                           std::byte* to);
   // Writes `weights` where `mask` is set and 0 elsewhere; either may be null.
   Weighing (*weigh)(const std::byte* weights, int64_t weights_ahead, const std::byte* mask,
                     int64_t mask_ahead, int64_t count, double least, std::byte* to);

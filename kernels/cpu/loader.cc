@@ -108,27 +108,17 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
     Present(input, *in_place, tile);
     return absl::OkStatus();
   }
-  const Minus minus = inputs_.minus ? LoadMinus(*inputs_.minus, tile, input) : Minus();
+  Minus minus;
+  if (inputs_.minus) {
+    minus.dtype = SubtractedAs(inputs_.minus->dtype);
+    Restage(*inputs_.minus, kMinus, minus.dtype, tile, minus_);
+    minus.dense = minus_.dense;
+  }
   TENFOLD_ASSIGN_OR_RETURN(const Dense values,
                            transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input, minus,
                                              where_.dense.data, dtype_, values_));
   Present(values, panel_.staged, tile);
   return absl::OkStatus();
-}
-
-Minus Loader::LoadMinus(const TensorRef& tensor, const Tile& tile, Dense input) {
-  Minus minus{.dtype = SubtractedAs(tensor.dtype)};
-  const bool moved = Restage(tensor, kMinus, minus.dtype, tile, minus_);
-  minus.dense = minus_.dense;
-  // Float32 leaves the kernel a second cache line to fetch at each step.
-  if (moved && minus.dense.ahead != 0 && input.ahead == 0 && tensor.dtype == signature_.input &&
-      movers_.lanes * SizeOf(tensor.dtype) == kCacheLine && dtype_ == DType::kFloat64 &&
-      minus.dense.ahead == Locate(inputs_.input, kInput, tile).ahead) {
-    panel_.fetch.second =
-        reinterpret_cast<intptr_t>(minus.dense.data) - reinterpret_cast<intptr_t>(input.data);
-    minus.dense.ahead = 0;
-  }
-  return minus;
 }
 
 bool Loader::AimFetch(Dense input, Panel::Strides strides) {

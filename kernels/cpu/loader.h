@@ -58,7 +58,6 @@ class Loader {
   // Lets the kernel prefetch the next tile's input. False if it has no way to.
   bool AimFetch(Dense input, Panel::Strides strides);
   absl::Status LoadWeights(Tile tile);
-  Minus LoadMinus(const TensorRef& tensor, const Tile& tile, Dense input);
   absl::Status FirstBadWeight(int64_t count) const;
 
   const Plan& plan_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/simd/prefetch.h"
 
 namespace tenfold::cpu {
@@ -28,8 +29,7 @@ void ForEachCell(Dim rows, Dim columns, Visit visit) {
   }
 }
 
-// Gathers a matrix whose columns are runs in memory, four by four elements at a time. Each column
-// is a stream of its own, and they are too many for the hardware to prefetch.
+// For elements or matrices too narrow for the movers' transposition: four by four at a time.
 template <class Word>
 void GatherTransposed(int64_t rows, Dim columns, const Word* from, Word* to) {
   using Quad [[gnu::vector_size(4 * sizeof(Word))]] = Word;
@@ -63,8 +63,14 @@ void GatherTransposed(int64_t rows, Dim columns, const Word* from, Word* to) {
 
 template <class Word>
 void GatherMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
-  if (rows.stride == 1 && columns.stride > 1 && std::min(rows.size, columns.size) >= 4) {
-    return GatherTransposed(rows.size, columns, from, to);
+  if (rows.stride == 1 && columns.stride > 1) {
+    if (const Movers& movers = BestMovers(); sizeof(Word) >= 4 && columns.size >= movers.lanes) {
+      return movers.For(sizeof(Word) == 4 ? Element::kFloat32 : Element::kInt64)
+          .transpose_matrix(reinterpret_cast<const std::byte*>(from), columns.size, rows.size,
+                            columns.stride, reinterpret_cast<std::byte*>(to));
+    }
+    if (std::min(rows.size, columns.size) >= 4)
+      return GatherTransposed(rows.size, columns, from, to);
   }
   if (columns.stride <= 1) {
     // Rows go in whole chunks, spilling into the next row, for as long as there is room to spill.

@@ -70,8 +70,8 @@ class Tallier {
       TENFOLD_ASSIGN_OR_RETURN(const BoxReader::Elements dense,
                                reader_.Read(group, chunk, task_.columns, DType::kFloat64, ahead));
       PlaceElements(group.cells, chunk.cells);
-      CountSlots(task_.finder, reinterpret_cast<const double*>(dense.values), dense.mask, offsets_,
-                 group.cells * chunk.cells, counts_);
+      CountSlots(task_.finder, reinterpret_cast<const double*>(dense.values.data), dense.mask,
+                 offsets_, group.cells * chunk.cells, counts_);
       chunk = next;
     }
     const bool shared = end_chunk - first_chunk < task_.chunks.count();

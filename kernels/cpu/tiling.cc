@@ -13,6 +13,9 @@ constexpr int64_t kTileBytes = 8 << 10;
 constexpr int64_t kBackwardTileBytes = 6 << 10;
 // Columns are read in runs this long even where that makes a larger tile: memory is slow otherwise.
 constexpr int64_t kColumnRun = 1024;
+// Where the input runs one way and its gradient the other, a tile has runs this long of each.
+constexpr int64_t kCrossedInputBytes = 256;
+constexpr int64_t kCrossedGradientBytes = 1024;
 // A block of columns is as wide as it can be while that leaves enough pieces for the threads.
 constexpr int64_t kWidestBlock = 4096;
 constexpr int64_t kNarrowestBlock = 256;
@@ -46,7 +49,7 @@ Tiling::Tiling(const Axes& axes, const Load& load) {
   ChoosePattern(axes, load);
   // A long row is followed to its end before the next, unless rows can share their staged weights.
   const bool share = load.weighs && cut.strides[kWhere] == 0 && cut.strides[kWeights] == 0;
-  follows_rows_ = pattern == Pattern::kAlong && !(share && cut.size > 1);
+  follows_rows_ = pattern == Pattern::kAlong && !(share && cut.size > 1) && !IsCrossed(load);
   const int64_t wanted = std::min(kEnoughPieces, CellsOf(axes) / kLeastPieceElements);
   // With few steps per fold, states are touched so often that they must stay in the first cache.
   const int64_t widest = load.light ? kColumnRun : kWidestBlock;
@@ -102,6 +105,12 @@ void Tiling::ChoosePattern(Axes axes, const Load& load) {
   for (const Axis& axis : axes) (axis.reduced ? outer_reduced : outer_kept).push_back(axis);
 }
 
+bool Tiling::IsCrossed(const Load& load) const {
+  if (!load.backward || cut.size == 1) return false;
+  if (pattern == Pattern::kAcross) return step.strides[kInput] == 1;
+  return pattern == Pattern::kAlong && cut.strides[kInput] == 1;
+}
+
 void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
   const int64_t elements = (load.backward ? kBackwardTileBytes : kTileBytes) / load.element_bytes;
   const int64_t max_steps = kMaxLaneBytes / load.element_bytes;
@@ -116,7 +125,14 @@ void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
     return std::max<int64_t>(1, cells / (inner_cells * granule)) * granule;
   };
   int64_t block_slots = 1;
-  if (pattern == Pattern::kAcross) {
+  if (IsCrossed(load)) {
+    const bool across = pattern == Pattern::kAcross;
+    const int64_t input_run = kCrossedInputBytes / load.element_bytes;
+    const int64_t gradient_run = kCrossedGradientBytes / load.element_bytes;
+    tile_steps = std::min(step.size, across ? input_run : std::min(gradient_run, max_steps * fold));
+    tile_extent = extent_for(across ? gradient_run : input_run);
+    block_slots = across ? 1 : block_width;
+  } else if (pattern == Pattern::kAcross) {
     tile_steps = std::min(step.size, steps_for(SlotsOf(cut.size)));
     const int64_t run = load.backward ? kNarrowestBlock : std::min(kColumnRun, block_width);
     tile_extent = extent_for(std::max(run, elements / tile_steps));

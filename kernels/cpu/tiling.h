@@ -104,6 +104,8 @@ struct Tiling {
  private:
   void ChoosePattern(Axes axes, const Load& load);
   void TakeIntoLine(Axes& axes, size_t first, bool kept_only);
+  // Whether the input runs along one axis of a tile, and the gradient along the other.
+  bool IsCrossed(const Load& load) const;
   void ChooseSizes(const Load& load, int64_t block_width);
   void ChoosePieces(const Load& load);
 

@@ -142,7 +142,7 @@ absl::Status Device::CountHistograms(const Context& context, const Plan& plan, c
   for (Binning& binning : binnings) {
     if (!binning.edges.empty()) continue;
     TENFOLD_ASSIGN_OR_RETURN(const auto range, RangeOf(context, plan, inputs));
-    binning.edges = EqualEdges(range[0], range[1], binning.bins);
+    binning.edges = EqualEdges(range[0], range[1], binning.bins, binning.widens);
   }
   const auto tally = [&](const Binning& binning, int64_t /*offset*/, std::byte* counts) {
     TENFOLD_RETURN_IF_ERROR(Zero(counts, plan.result_count * binning.slots() * kCountBytes));

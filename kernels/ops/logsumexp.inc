@@ -19,8 +19,11 @@ struct Exponentials {
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
     const Lanes<T> largest = LargestOf<T>(tile.Glance(), [](const auto& e) { return e.Value(); });
-    const Real total =
-        SumOf(tile, [&](const auto& e) { return Widen(Relative(e.Value(), largest)); });
+    const auto plain = [&](const auto& e) { return Widen(ExpOfNegative(e.Value() - largest)); };
+    const auto careful = [&](const auto& e) { return Widen(Relative(e.Value(), largest)); };
+    // They agree unless `largest` is infinite.
+    const Real total = Any(Abs(largest) == Lanes<T>(kHighest<T>)) ? SumOf(tile.Glance(), careful)
+                                                                  : SumOf(tile, plain);
     return {Widen(largest), Total<T>::Of(total)};
   }
 

@@ -42,14 +42,47 @@ struct PowerSum {
                   term.mantissa * Pow2(Max(term.exponent, Real(-1023))));
   }
 
+  // ratio^p, which is at most 1, with the series in float32. For s = (m - sqrt 2) / (m + sqrt 2), a
+  // mantissa's logarithm is ln 2 / 2 + 2 (s + s^3 / 3 + ...).
+  TENFOLD_OP static Real QuickPower(Real ratio, double p) {
+    using L = Lanes<float>;
+    const L root(1.41421356F);
+    const L mantissa = Narrow<float>(MantissaOf(ratio));
+    const L s = (mantissa - root) / (mantissa + root);
+    const L square = s * s;
+    const L series = MulAdd(MulAdd(L(2.0F / 7), square, L(2.0F / 5)), square * square,
+                            MulAdd(L(2.0F / 3), square, L(2)));
+    const Real whole = MulAdd(ExponentOf(ratio), Real(kLn2 * p), Real(kLn2 / 2 * p));
+    const Real log = MulAdd(Widen(series * s), Real(p), whole);
+    const L high = Narrow<float>(log);
+    const Real power = Widen(ExpOfNegative(high));
+    return Select(ratio == Real(p > 0 ? 0 : kInfinity), Real(0),
+                  MulAdd(power, log - Widen(high), power));
+  }
+
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     const Lanes<T> sign(params.p > 0 ? 1 : -1);
     const Real key =
         Widen(LargestOf<T>(tile.Glance(), [&](const auto& e) { return Abs(e.Value()) * sign; }));
     const Real pivot = params.p > 0 ? MaxOrNan(key, Real(0)) : -key;
-    return {pivot, Total<T>::Of(SumOf(
-                       tile, [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); }))};
+    // Far from 1, p would magnify the quick way's error or be lost in it.
+    const bool may_hurry =
+        !kIsWide<T> && params.p * params.p > 0x1p-12 && params.p * params.p < 0x1p12;
+    const auto hurries = IsFinite(pivot) & (pivot > Real(0)) & (Real(may_hurry) > Real(0));
+    Real total(0);
+    if (Any(hurries)) {
+      const Real inverse = Real(1) / pivot;
+      total = SumOf(tile, [&](const auto& e) {
+        const Real magnitude = Abs(e.Wide());
+        return Select(magnitude == pivot, Real(1), QuickPower(magnitude * inverse, params.p));
+      });
+    }
+    if (Any(!hurries)) {
+      const auto term = [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); };
+      total = Select(hurries, total, SumOf(tile, term));
+    }
+    return {pivot, Total<T>::Of(total)};
   }
 
   TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& params) {

@@ -13,29 +13,33 @@ struct Summation {
     [[no_unique_address]] Scale<T> scale;
   };
 
+  TENFOLD_OP static Real Add(Real sum, Real x, Real weight) {
+    if constexpr (kWhich == Accumulator::kSquareSum) return MulAdd(x * weight, x, sum);
+    return MulAdd(kWhich == Accumulator::kAbsoluteSum ? Abs(x) : x, weight, sum);
+  }
+
   // The total and the weight. Only float64 has a scale to apply.
   template <class Tile, class U>
   TENFOLD_OP static Pair<Real> Sums(const Tile& tile, const Scale<U>& scale) {
-    const auto step = [&](Real sum, const auto& e, Real weight) {
-      const Real x = e.Keep(e.Wide(), Real(0)) * scale.ElementFactor();
-      if constexpr (kWhich == Accumulator::kSquareSum) return MulAdd(x * weight, x, sum);
-      return MulAdd(kWhich == Accumulator::kAbsoluteSum ? Abs(x) : x, weight, sum);
-    };
+    const Real factor = scale.ElementFactor();
     if constexpr (Tile::kWeighted) {
       const auto both = [&](Pair<Real> sums, const auto& e) {
         const Real weight = ScaledWeight(e, scale);
-        return Pair<Real>{step(sums.first, e, weight), e.Keep(sums.second + weight, sums.second)};
+        return Pair<Real>{Add(sums.first, e.Keep(e.Wide(), Real(0)) * factor, weight),
+                          e.Keep(sums.second + weight, sums.second)};
       };
       return tile.Reduce(Pair<Real>{Real(0), Real(0)}, both, Plus());
     } else {
-      const auto one = [&](Real sum, const auto& e) { return step(sum, e, Real(1)); };
+      const auto one = [&](Real sum, const auto& e) {
+        return Add(sum, e.Keep(e.Wide(), Real(0)) * factor, Real(1));
+      };
       const Real total = tile.Reduce(Real(0), one, Plus());
       return {total, tile.Weight(Real(1))};
     }
   }
 
   template <class Tile>
-  TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& /*params*/) {
+  TENFOLD_OP static State Fold(const Tile& tile, [[maybe_unused]] const FoldParams& params) {
     Pair<Real> sums = Sums(tile, Scale<float>());
     Scale<T> scale;
     if constexpr (kIsWide<T>) {
@@ -43,7 +47,9 @@ struct Summation {
       const auto exact_zero = kDegree == 1 && !Tile::kWeighted ? Real(0) : sums.second;
       const auto safe = (IsModerate(sums.first) & IsModerate(sums.second)) |
                         ((sums.first == Real(0)) & (exact_zero == Real(0)));
-      scale = Scale<T>::After(sums.first, kDegree, Tile::kWeighted ? sums.second : Real(1));
+      // A mask alone has no scale, on which the norms rely.
+      scale = Scale<T>::After(sums.first, kDegree,
+                              Tile::kWeighted && params.weighted ? sums.second : Real(1));
       sums = {sums.first * scale.FactorFromPlain(kDegree), sums.second * scale.WeightFactor()};
       if (Any(!safe)) {
         const auto careful = Scale<T>::Of(tile);

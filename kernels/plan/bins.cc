@@ -26,6 +26,7 @@ absl::Status CheckEdges(const Op& op) {
 // Also between infinities, and where the difference would overflow.
 double Between(double low, double high, double share) {
   if (share == 0) return low;
+  if (std::isinf(low) && std::isinf(high)) return share < 0.5 ? low : high;
   return std::isinf(low) || std::isinf(high) ? low + high : std::lerp(low, high, share);
 }
 
@@ -58,14 +59,14 @@ absl::Status ResolveBins(Op& op) {
       op.range[0] > op.range[1]) {
     return Invalid("a range is two finite numbers, the smaller first");
   }
-  op.edges = EqualEdges(op.range[0], op.range[1], bins);
+  op.edges = EqualEdges(op.range[0], op.range[1], bins, /*widens=*/op.q.empty());
   op.bins.reset();
   op.range.clear();
   return absl::OkStatus();
 }
 
-std::vector<double> EqualEdges(double low, double high, int64_t bins) {
-  if (low == high) {
+std::vector<double> EqualEdges(double low, double high, int64_t bins, bool widens) {
+  if (low == high && widens) {
     low -= 0.5;
     high += 0.5;
   }

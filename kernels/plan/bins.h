@@ -18,6 +18,7 @@ inline constexpr int64_t kMaxBins = 1 << 16;
 struct Binning {
   int64_t bins;
   std::vector<double> edges;  // Empty until the range of the input is known.
+  bool widens = false;        // For EqualEdges then. It would make quantiles miss.
 
   int64_t slots() const { return bins + 2; }
   // An element's slot is the number of these that it reaches. The last may be NaN.
@@ -29,8 +30,8 @@ struct Binning {
 // Checks an op's edges, bins and range, and leaves it with either edges or bins alone.
 absl::Status ResolveBins(Op& op);
 
-// As NumPy's for float64: a range of one number is widened by a half each way.
-std::vector<double> EqualEdges(double low, double high, int64_t bins);
+// As NumPy's for float64, which `widens` a range of one number by a half each way.
+std::vector<double> EqualEdges(double low, double high, int64_t bins, bool widens = true);
 
 // Takes a bin's elements to lie evenly in it. An infinity where a neighbour lies outside the
 // edges, and NaN for no elements. `ends` has the running totals of the slots' counts.

@@ -207,7 +207,7 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
       output.op = static_cast<int>(&op - signature.ops.data());
       if (IsBinned(output.formula)) {
         const int64_t bins = op.bins.value_or(std::ssize(op.edges) - 1);
-        output.job = IndexOfDistinct({bins, op.edges}, recipe.binnings);
+        output.job = IndexOfDistinct({bins, op.edges, op.bins && op.q.empty()}, recipe.binnings);
         continue;
       }
       if (IsOrder(output.formula)) {

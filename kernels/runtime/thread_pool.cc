@@ -25,9 +25,13 @@ void ThreadPool::Run(int64_t pieces, absl::FunctionRef<void(int64_t)> work) {
     return;
   }
   Call call{work, pieces};
+  const int64_t stretches = std::min<int64_t>(pieces, threads());
+  for (int64_t i = 0; i < stretches; ++i) {
+    call.stretches.emplace_back(pieces * i / stretches, pieces * (i + 1) / stretches);
+  }
   std::unique_lock lock(mutex_);
   waiting_.push_back(&call);
-  for (int64_t i = 1; i < std::min<int64_t>(pieces, threads()); ++i) wake_.notify_one();
+  for (int64_t i = 1; i < stretches; ++i) wake_.notify_one();
   while (call.started < pieces) RunNextPiece(call, lock);
   call.done.wait(lock, [&] { return call.finished == pieces; });
 }
@@ -43,8 +47,14 @@ void ThreadPool::Work() {
 }
 
 void ThreadPool::RunNextPiece(Call& call, std::unique_lock<std::mutex>& lock) {
-  const int64_t piece = call.started++;
-  if (call.started == call.pieces) waiting_.remove(&call);
+  const size_t own = static_cast<unsigned>(sched_getcpu()) % call.stretches.size();
+  size_t index = own;
+  while (call.stretches[index].first == call.stretches[index].second) {
+    index = (index + 1) % call.stretches.size();
+  }
+  auto& [first, end] = call.stretches[index];
+  const int64_t piece = index == own ? first++ : --end;
+  if (++call.started == call.pieces) waiting_.remove(&call);
   lock.unlock();
   call.work(piece);
   lock.lock();

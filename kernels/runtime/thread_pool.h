@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 
 namespace tenfold {
@@ -28,6 +29,9 @@ class ThreadPool {
   struct Call {
     absl::FunctionRef<void(int64_t)> work;
     int64_t pieces;
+    // The pieces yet to start, as one stretch for each core. So a core meets the same data in every
+    // call on a tensor, and may still have it in its caches.
+    absl::InlinedVector<std::pair<int64_t, int64_t>, 4> stretches = {};
     int64_t started = 0;
     int64_t finished = 0;
     std::condition_variable done = {};

@@ -1,7 +1,6 @@
 // Times reductions through the C++ SDK on a private server, beside the limit of this machine.
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <filesystem>
@@ -17,6 +16,8 @@
 #include "tenfold/local_server.h"
 #include "tests/bench/grid.h"
 #include "tests/bench/limit.h"
+#include "tests/bench/timing.h"
+#include "tests/bench/wire.h"
 #include "tests/support/reference.h"
 
 ABSL_FLAG(int64_t, mib, 256, "The size of each input");
@@ -27,6 +28,7 @@ ABSL_FLAG(
 ABSL_FLAG(int, fresh, 2, "Shapes to draw, besides the seven layouts");
 ABSL_FLAG(uint32_t, seed, 0, "Of those shapes; 0 draws one");
 ABSL_FLAG(std::vector<std::string>, only, {}, "Names of workloads to run; by default all");
+ABSL_FLAG(std::string, wire, "", "Time calls to the server at this address, and nothing else");
 ABSL_FLAG(bool, print_layouts, false, "Print the float32 layouts as JSON, and time nothing");
 
 namespace tenfold::bench {
@@ -113,18 +115,6 @@ void Check(const Workload& w, const Tensor& x, const Operands& operands, const D
   if (!right) throw std::runtime_error(w.name + " gave a wrong result on " + ToString(x.type()));
 }
 
-double Median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
-}
-
-template <class Work>
-double Time(Work work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 Cell Measure(const Client& client, const Workload& w, const Geometry& g, const Tensor& x,
              const Operands& operands, Limit& limit) {
   const Reduction reduction{w.ops, g.dims};
@@ -164,39 +154,6 @@ Cell Measure(const Client& client, const Workload& w, const Geometry& g, const T
   return {w.name, g.name, Median(times), Median(limits)};
 }
 
-void MeasureWire(const Client& client) {
-  const auto median = [](int runs, auto work) {
-    std::vector<double> times(runs);
-    for (double& time : times) time = Time(work);
-    return Median(times);
-  };
-  const Tensor small = client.Zeros({DType::kFloat32, {64, 64}}).value();
-  const Reduction sum{{{"sum"}}, {1}};
-  Batch batch;
-  for (int i = 0; i < 1000; ++i) batch.Fetch(small, sum);
-  absl::PrintF("\nGetServerInfo: %.0f us\n", 1e6 * median(2000, [&] { client.Info().value(); }));
-  absl::PrintF("64 x 64 row sum, fetched: %.0f us\n",
-               1e6 * median(2000, [&] { small.Fetch(sum).value(); }));
-  absl::PrintF("the same in a batch of 1000: %.1f us each\n",
-               1e3 * median(15, [&] { client.Run(batch).value(); }));
-  HostTensor large = HostTensor::Of({1 << 26}, std::vector<float>(1 << 26, 1));
-  const Tensor resident = client.Upload(large).value();
-  const double gigabytes = 1e-9 * static_cast<double>(large.bytes.size());
-  absl::PrintF("upload of 256 MiB: %.1f GB/s\n",
-               gigabytes / median(5, [&] { client.Upload(large).value(); }));
-  const auto overwrite = [&] {
-    size_t at = 0;
-    const absl::Status status = resident.DownloadTo([&](std::string_view chunk) {
-      at += chunk.copy(large.bytes.data() + at, chunk.size());
-      return absl::OkStatus();
-    });
-    if (!status.ok()) throw std::runtime_error(status.ToString());
-  };
-  absl::PrintF("download over existing memory: %.1f GB/s\n", gigabytes / median(5, overwrite));
-  absl::PrintF("download into new memory: %.1f GB/s\n",
-               gigabytes / median(5, [&] { resident.Download().value(); }));
-}
-
 void PrintLayouts(const std::vector<Geometry>& geometries) {
   const auto format = [](std::string* out, const Geometry& g) {
     absl::StrAppendFormat(out, R"(["%s", %s, %s, %s])", g.name, ToString(g.shape),
@@ -206,6 +163,7 @@ void PrintLayouts(const std::vector<Geometry>& geometries) {
 }
 
 void Run() {
+  if (!absl::GetFlag(FLAGS_wire).empty()) return MeasureWire(absl::GetFlag(FLAGS_wire));
   const int64_t bytes = absl::GetFlag(FLAGS_mib) << 20;
   const uint32_t seed =
       absl::GetFlag(FLAGS_seed) != 0 ? absl::GetFlag(FLAGS_seed) : std::random_device()();
@@ -270,7 +228,6 @@ void Run() {
     absl::PrintF("  %s on %s: %.2f ms, limit %.2f ms\n", cell.workload, cell.geometry,
                  1e3 * cell.seconds, 1e3 * cell.limit);
   }
-  if (wanted("wire")) MeasureWire(client);
 }
 
 }  // namespace

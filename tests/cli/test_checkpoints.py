@@ -92,7 +92,9 @@ def test_shards_that_do_not_add_up_are_refused(tenfold, shards):
     index.write_text('{"model_type": "gpt2"}')
     assert "no weight_map" in tenfold(f"describe {index}", fails=True)
     index.unlink()
+    save_file({"c": B}, "m/adapter.safetensors")
     assert "only 1 of 2 shards" in tenfold("describe m", fails=True)
+    Path("m/adapter.safetensors").unlink()
     first.rename("m/pytorch_model.bin")
     assert "pickles" in tenfold("describe m", fails=True)
 

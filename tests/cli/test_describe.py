@@ -94,6 +94,8 @@ def test_errors_against_another_checkpoint(tenfold, way):
     assert errors["sick"][:2] == [0.5, 0.5] and errors["sick"][3] == 2
     assert errors["wide"] == [0, 0, 0, 0] and errors["mask"] == errors["zeros"] == [None] * 4
     table = tenfold("describe model.safetensors --against other.safetensors")
+    assert report["mask"]["not_compared"] == "not in the other" and "not compared: 2" in table
+    tenfold("describe model.safetensors --against other.safetensors --include mask --include one")
     assert "not in the other" in table and "the other's shape is [5]" in table
 
 

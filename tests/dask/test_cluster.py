@@ -169,6 +169,14 @@ def test_errors_name_their_cause(cluster, x, source):
     eventually(lambda: handles(cluster) == 24)
 
 
+def test_persisting_again_reads_the_source_again(cluster, tmp_path):
+    stored = zarr.create_array(tmp_path / "x.zarr", data=np.ones(4), chunks=2)
+    first = tenfold.dask.persist(da.from_zarr(tmp_path / "x.zarr"))
+    stored[:] = 2
+    second = tenfold.dask.persist(da.from_zarr(tmp_path / "x.zarr"))
+    assert (first.sum().compute(), second.sum().compute()) == (4, 8)
+
+
 def test_small_and_empty_shapes(cluster):
     a = np.arange(12).reshape(3, 4)
     x = tenfold.dask.persist(da.from_array(a, chunks=((2, 0, 1), (1, 3))))

@@ -151,6 +151,11 @@ TEST_P(Histograms, GiveInfiniteQuantilesOutsideTheirEdges) {
   const Op op{.name = "approx_quantile", .q = {0, 0.5, 0.75, 1}, .edges = {0, 4}};
   EXPECT_THAT(Must(Results({Vector(kFloat32, {-1, NAN, 1, 7}), {{op}}}))[0].Values(),
               ElementsAre(-HUGE_VAL, 2, HUGE_VAL, HUGE_VAL));
+  EXPECT_THAT(Must(Results({Vector(kFloat32, {-5, 5}), {{op}}}))[0].Values(),
+              ElementsAre(-HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL));
+  const Op automatic{.name = "approx_quantile", .q = {0, 1}, .bins = 10};
+  EXPECT_THAT(Must(Results({Vector(kFloat32, {2, 2}), {{automatic}}}))[0].Values(),
+              ElementsAre(2, 2));
   EXPECT_TRUE(std::isnan(Must(Results({Vector(kFloat32, {NAN}), {{op}}}))[0].Values()[0]));
 }
 

@@ -216,6 +216,34 @@ TEST_P(Ops, WeightsOfAnyScaleAndSign) {
   }
 }
 
+TEST_P(Ops, EveryFloat8Code) {
+  for (const DType dtype : {kFloat8E4M3, kFloat8E5M2}) {
+    const Array codes(dtype, Dims{256, 1});
+    for (int code = 0; code < 256; ++code) codes.ref.storage[code] = static_cast<std::byte>(code);
+    EXPECT_TRUE(IsRight({codes, {{{"amax"}}, {1}}}));
+  }
+}
+
+TEST_P(Ops, GradientsOfTransposedInputs) {
+  for (const DType dtype : {kFloat32, kFloat64, kBFloat16}) {
+    const Array x = Random(dtype, GetParam().emulated ? Dims{70, 21} : Dims{531, 149}, random_);
+    const Array transposed = x.View(Must(x.ref.layout.Permute({1, 0})));
+    for (const int64_t dim : {0, 1})
+      EXPECT_TRUE(IsRight({transposed, {{{"var"}, {"max"}}, {dim}}}));
+  }
+}
+
+TEST_P(Ops, MasksThatRowsShareAndThatEmptyWholeTiles) {
+  if (GetParam().emulated) GTEST_SKIP() << "only the CPU treats these apart";
+  const Array mask = Array(kBool, Dims{5000}).Fill([](int64_t i) { return i > 2500 && i % 3 > 0; });
+  for (const int64_t dim : {0, 1}) {
+    Case c{Random(kFloat32, Dims{19, 5000}, random_), {{{"nanrms"}, {"max"}}, {dim}}, {mask}};
+    EXPECT_TRUE(IsRight(c));
+    c.operands.minus = Random(kFloat32, Dims{19, 5000}, random_);
+    EXPECT_TRUE(IsRight(c));
+  }
+}
+
 TEST_P(Ops, EveryCast) {
   for (int from = 1; from <= kDTypeCount; ++from) {
     for (int to = 1; to <= kDTypeCount; ++to) {

@@ -33,7 +33,7 @@ struct Subject {
 
 void Note(const std::string& text) { absl::FPrintF(stderr, "tenfold: %s\n", text); }
 
-void Pair(const Checkpoint& other, std::vector<Subject>& subjects) {
+void Pair(const Checkpoint& other, bool is_filtered, std::vector<Subject>& subjects) {
   std::map<std::string, const StoredTensor*> unpaired;
   for (const StoredTensor& tensor : other.tensors) {
     // The name of a .npy file says nothing.
@@ -54,6 +54,7 @@ void Pair(const Checkpoint& other, std::vector<Subject>& subjects) {
       subject.theirs = *node.mapped();
     }
   }
+  if (is_filtered) return;
   for (const auto& [name, tensor] : unpaired)
     Note(Quote(name) + " is only in the other checkpoint");
 }
@@ -67,10 +68,8 @@ absl::StatusOr<std::vector<Subject>> SubjectsOf(const Workspace& workspace,
     subjects.push_back({tensor, {}, {tensor.name, tensor.type}});
   }
   if (!arguments.against.empty()) {
-    TENFOLD_ASSIGN_OR_RETURN(Checkpoint other, workspace.OpenFile(arguments.against));
-    // A pattern that matches nothing there leaves all, which Pair then reports.
-    KeepMatching(arguments.include, other).IgnoreError();
-    Pair(other, subjects);
+    TENFOLD_ASSIGN_OR_RETURN(const Checkpoint other, workspace.OpenFile(arguments.against));
+    Pair(other, !arguments.include.empty(), subjects);
   }
   std::erase_if(subjects, [](const Subject& subject) {
     const absl::Status status = subject.ours.CheckDType();
@@ -89,7 +88,8 @@ class Describer {
     TENFOLD_ASSIGN_OR_RETURN(const ServerInfo info, workspace_.client().Info());
     int64_t free = info.memory_limit - info.memory_used;
     for (const GpuInfo& gpu : info.gpus) free = std::min(free, gpu.memory_limit - gpu.memory_used);
-    const int64_t room = std::clamp<int64_t>(free / 4, 1 << 16, 1 << 30);
+    constexpr int64_t kUploadBytes = 3 << 20;
+    const int64_t room = std::clamp<int64_t>((free - kUploadBytes) / 4, 1 << 16, 1 << 30);
     for (const Subject& subject : subjects) total_ += subject.ours.type.bytes();
     while (!subjects.empty()) {
       size_t taken = 0;

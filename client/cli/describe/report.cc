@@ -81,6 +81,7 @@ std::string AsJson(const std::vector<Description>& descriptions, bool compared) 
       json["rms_error"] = e.rms;
       json["relative_error"] = e.relative;
       json["mismatches"] = d.difference ? Json(e.mismatches) : Json();
+      json["not_compared"] = d.difference ? Json() : Json(d.why_no_difference);
     }
     lines.push_back(absl::StrCat("\n  ", dump(d.name), ": ", dump(json)));
   }
@@ -117,9 +118,12 @@ std::string AsTable(const std::vector<Description>& descriptions, bool compared,
     const bool red = colour && r > 0 && IsUnhealthy(descriptions[r - 1]);
     absl::StrAppend(&text, red ? "\x1b[1;31m" : "", line, red ? "\x1b[0m\n" : "\n");
   }
+  const auto alone =
+      std::ranges::count_if(descriptions, [](const auto& d) { return !d.difference; });
   const auto unhealthy = std::count_if(descriptions.begin(), descriptions.end(), IsUnhealthy);
   return absl::StrCat(text, "tensors: ", descriptions.size(), ", elements: ", elements,
-                      ", tensors with NaN or inf: ", unhealthy, "\n");
+                      ", tensors with NaN or inf: ", unhealthy,
+                      compared ? absl::StrCat(", not compared: ", alone) : "", "\n");
 }
 
 }  // namespace tenfold::cli

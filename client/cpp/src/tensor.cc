@@ -1,5 +1,7 @@
 #include "tenfold/tensor.h"
 
+#include <sys/mman.h>
+
 #include "access.h"
 #include "tenfold/core/status.h"
 
@@ -96,6 +98,12 @@ absl::StatusOr<HostTensor> Tensor::Download(const CallOptions& options) const {
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(
         absl::StrCat("this process has no room for ", ToString(host.type)));
+  }
+  // Faulting small pages in would take longer than the transfer.
+  constexpr size_t kHugePage = 2 << 20;
+  void* first = host.bytes.data();
+  if (size_t room = host.bytes.capacity(); std::align(kHugePage, kHugePage, first, room)) {
+    madvise(first, room / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
   const auto append = [&](std::string_view chunk) {
     host.bytes += chunk;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -28,11 +29,15 @@ struct Sifted {
 
 template <class Key>
 struct KeyKernels {
-  // `mask` may be null.
-  void (*encode)(const std::byte* values, const std::byte* mask, int64_t count, KeyKind, Key* keys);
+  // `mask` may be null. Memory is prefetched `ahead` bytes after the values.
+  void (*encode)(const std::byte* values, int64_t ahead, const std::byte* mask, int64_t count,
+                 KeyKind, Key* keys);
   Around (*count)(const Key* keys, int64_t count, Key pivot);
   // Also copies the keys that lie strictly between the pivots.
   Sifted (*sift)(const Key* keys, int64_t count, Key low, Key high, Key* kept);
+  // The key of that rank, and the next if there is one. Each buffer has room for `count` keys.
+  std::array<Key, 2> (*select)(const Key* keys, int64_t count, int64_t rank, Key* lower,
+                               Key* upper);
   // The index of the `nth` key, from 0, that equals `key`. There is one.
   int64_t (*find)(const Key* keys, Key key, int64_t nth);
 

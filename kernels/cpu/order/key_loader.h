@@ -57,24 +57,30 @@ class KeyLoader {
             task.keeps_mask ? scratch.Take(CeilDiv(count, kWordBytes)) : nullptr, count};
   }
 
-  // Slices go to `to`, `pitch` apart. Short ones go there as [step][slice].
-  absl::Status Load(const Box& group, const Box& chunk, const Run<Key>& to, int64_t pitch) {
+  // Slices go to `to`, `pitch` apart. Short ones go there as [step][slice]. The input
+  // is prefetched `ahead` elements further on.
+  absl::Status Load(const Box& group, const Box& chunk, const Run<Key>& to, int64_t pitch,
+                    int64_t ahead = kLead) {
     const bool in_lanes = task_.length == OrderTask::Length::kShort;
     const DType dtype = TileDType(ElementOf(task_.kind), task_.kind == KeyKind::kUInt64);
-    TENFOLD_ASSIGN_OR_RETURN(const BoxReader::Elements dense,
-                             reader_.Read(group, chunk, in_lanes, dtype));
+    TENFOLD_ASSIGN_OR_RETURN(
+        const BoxReader::Elements dense,
+        reader_.Read(group, chunk, in_lanes, dtype, ahead * SizeOf(task_.inputs.input.dtype)));
     const int64_t runs = in_lanes || pitch == chunk.cells ? 1 : group.cells;
     const int64_t length = group.cells * chunk.cells / runs;
     for (int64_t i = 0; i < runs; ++i) {
       const std::byte* part = dense.mask ? dense.mask + i * length : nullptr;
-      kernels_.encode(dense.values + i * length * sizeof(Key), part, length, task_.kind,
-                      to.keys + i * pitch);
+      kernels_.encode(dense.values.data + i * length * sizeof(Key), dense.values.ahead, part,
+                      length, task_.kind, to.keys + i * pitch);
       if (to.mask && part) std::memcpy(to.mask + i * pitch, part, length);
     }
     return absl::OkStatus();
   }
 
  private:
+  // Chunks mostly follow one another in memory.
+  static constexpr int64_t kLead = 4096;
+
   const OrderTask& task_;
   const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
   BoxReader reader_;

@@ -1,5 +1,5 @@
 // Slices that threads share. One pass counts the keys around two pivots from a sample and keeps the
-// few between them, and a second finds where the chosen keys stand.
+// few between them. That mostly also tells in which piece a chosen key stands; else a second does.
 
 #include <atomic>
 #include <deque>
@@ -50,7 +50,8 @@ class LongGroup {
         piece_chunks_(std::max(kLeastPieceChunks, CeilDiv(task.chunks.count(), kMostPieces))),
         pieces_(CeilDiv(task.chunks.count(), piece_chunks_)),
         censuses_(group.cells),
-        choices_(group.cells * task.picks()) {}
+        choices_(group.cells * task.picks()),
+        places_(choices_.size()) {}
 
   absl::Status Choose() {
     if (task_.selection.Sorts(kMostSelected)) {
@@ -68,6 +69,12 @@ class LongGroup {
   }
 
  private:
+  // What one piece gave a sieve, and where its kept keys went.
+  struct Catch {
+    Sifted sifted;
+    std::vector<std::pair<int64_t, int64_t>> stretches;
+  };
+
   // One search's part in a pass.
   struct Sieve {
     int64_t choice = 0;
@@ -76,6 +83,7 @@ class LongGroup {
     Buffer kept;
     std::atomic<int64_t> filled = 0;
     Sifted sifted;
+    std::vector<Catch> catches;
   };
 
   static Key* KeysOf(const Buffer& buffer) { return reinterpret_cast<Key*>(buffer.get()); }
@@ -89,9 +97,11 @@ class LongGroup {
   template <class Visit>
   absl::Status ForEachChunk(Worker<Key>& worker, int64_t piece, Visit visit) const {
     const int64_t end = std::min(task_.chunks.count(), (piece + 1) * piece_chunks_);
+    Box next = task_.chunks.At(piece * piece_chunks_);
     for (int64_t i = piece * piece_chunks_; i < end; ++i) {
-      const Box chunk = task_.chunks.At(i);
-      TENFOLD_RETURN_IF_ERROR(worker.loader.Load(group_, chunk, worker.tile, chunk.cells));
+      const Box chunk = std::exchange(next, task_.chunks.At((i + 1) % task_.chunks.count()));
+      TENFOLD_RETURN_IF_ERROR(worker.loader.Load(group_, chunk, worker.tile, chunk.cells,
+                                                 next.origin[kInput] - chunk.origin[kInput]));
       visit(chunk,
             [&](int64_t slice) { return worker.tile.After(slice * chunk.cells, chunk.cells); });
       if (i % 64 == 63) TENFOLD_RETURN_IF_ERROR(task_.context.CheckCancelled());
@@ -100,7 +110,7 @@ class LongGroup {
   }
 
   // A pass of all threads that also takes the censuses anew. `begin()` gives a piece's tally,
-  // `visit(worker, tally, chunk, run)` adds to it, and `end(tally)` is called under a lock.
+  // `visit(worker, tally, chunk, run)` adds to it, and `end(tally, piece)` is called under a lock.
   template <class Begin, class Visit, class End>
   absl::Status Pass(Begin begin, Visit visit, End end) {
     std::mutex mutex;
@@ -118,7 +128,7 @@ class LongGroup {
       }));
       const std::lock_guard lock(mutex);
       for (int64_t i = 0; i < group_.cells; ++i) add(censuses_[i], censuses[i]);
-      end(tally);
+      end(tally, piece);
       return absl::OkStatus();
     });
   }
@@ -130,7 +140,7 @@ class LongGroup {
         std::copy_n(run(i).keys, chunk.cells, KeysOf(copies) + i * count_ + chunk.first);
       }
     };
-    TENFOLD_RETURN_IF_ERROR(Pass([] { return 0; }, copy, [](int) {}));
+    TENFOLD_RETURN_IF_ERROR(Pass([] { return 0; }, copy, [](int, int64_t) {}));
     return workers_.Run(group_.cells, [&](Worker<Key>& worker, int64_t slice) {
       Key* const keys = KeysOf(copies) + slice * count_;
       worker.selector.Sort(keys, count_);
@@ -190,6 +200,7 @@ class LongGroup {
     const int64_t slice = SliceOf(choice);
     order::Aim(PickOf(choice), censuses_[slice], choices_[choice]);
     sieve.choice = choice;
+    sieve.catches.resize(pieces_);
     sieve.pivots = Search<Key>{&choices_[choice]}.Pivots(KeysOf(sample_) + slice * samples_,
                                                          samples_, count_, margin);
     const bool keeps = sieve.pivots[0] != sieve.pivots[1];
@@ -203,22 +214,29 @@ class LongGroup {
       sum.low += more.low;
       sum.high += more.high;
     };
-    const auto visit = [&](Worker<Key>& worker, std::vector<Sifted>& tally, const Box& chunk,
+    const auto visit = [&](Worker<Key>& worker, std::vector<Catch>& tally, const Box& chunk,
                            auto run) {
       for (size_t i = 0; i < sieves.size(); ++i) {
         Sieve& sieve = sieves[i];
         const Sifted sifted = kernels_.sift(run(SliceOf(sieve.choice)).keys, chunk.cells,
                                             sieve.pivots[0], sieve.pivots[1], worker.kept);
-        add(tally[i], sifted);
+        add(tally[i].sifted, sifted);
         const int64_t kept = sifted.kept();
         if (kept == 0) continue;
         const int64_t at = sieve.filled.fetch_add(kept);
-        if (at + kept <= sieve.capacity) std::copy_n(worker.kept, kept, KeysOf(sieve.kept) + at);
+        if (at + kept > sieve.capacity) continue;
+        std::copy_n(worker.kept, kept, KeysOf(sieve.kept) + at);
+        auto& stretches = tally[i].stretches;
+        if (stretches.empty() || stretches.back().second != at) stretches.emplace_back(at, at);
+        stretches.back().second += kept;
       }
     };
-    return Pass([&] { return std::vector<Sifted>(sieves.size()); }, visit,
-                [&](const std::vector<Sifted>& tally) {
-                  for (size_t i = 0; i < sieves.size(); ++i) add(sieves[i].sifted, tally[i]);
+    return Pass([&] { return std::vector<Catch>(sieves.size()); }, visit,
+                [&](std::vector<Catch>& tally, int64_t piece) {
+                  for (size_t i = 0; i < sieves.size(); ++i) {
+                    add(sieves[i].sifted, tally[i].sifted);
+                    sieves[i].catches[piece] = std::move(tally[i]);
+                  }
                 });
   }
 
@@ -231,12 +249,31 @@ class LongGroup {
     if (choice.ends() == 0 || choice.rank[0] >= census.count - census.nans) return true;
     Search<Key> search{&choice, 0, choice.ends()};
     if (!search.Narrow(sieve.pivots, sieve.sifted)) return false;
-    if (search.done()) return true;
-    if (sieve.filled > sieve.capacity) return false;
-    TENFOLD_ASSIGN_OR_RETURN(const Buffer spare, AllocateKeys(sieve.filled));
-    worker.selector.Finish(search, KeysOf(sieve.kept), sieve.filled,
-                           {KeysOf(spare), KeysOf(sieve.kept)});
+    if (!search.done()) {
+      if (sieve.filled > sieve.capacity) return false;
+      TENFOLD_ASSIGN_OR_RETURN(const Buffer spare, AllocateKeys(sieve.filled));
+      TENFOLD_ASSIGN_OR_RETURN(const Buffer other,
+                               AllocateKeys(task_.locates ? sieve.filled.load() : 0));
+      worker.selector.Finish(search, KeysOf(sieve.kept), sieve.filled,
+                             {KeysOf(spare), KeysOf(task_.locates ? other : sieve.kept)});
+    }
+    for (int end = 0; task_.locates && end < choice.ends(); ++end) {
+      const auto key = static_cast<Key>(choice.key[end]);
+      if (key == order::kMaskedKey<Key>) continue;  // A sieve counts masked elements with it.
+      for (const Catch& one : sieve.catches)
+        places_[sieve.choice][end].push_back(CountIn(sieve, one, key));
+    }
     return true;
+  }
+
+  Around CountIn(const Sieve& sieve, const Catch& one, Key key) const {
+    if (key == sieve.pivots[0]) return one.sifted.low;
+    if (key == sieve.pivots[1]) return one.sifted.high;
+    Around around{one.sifted.low.through, one.sifted.low.through};
+    for (const auto& [first, end] : one.stretches) {
+      around += kernels_.count(KeysOf(sieve.kept) + first, end - first, key);
+    }
+    return around;
   }
 
   // Counts each chosen key in each piece, and then searches the one piece that has its rank.
@@ -248,25 +285,34 @@ class LongGroup {
     const auto key = [&](int64_t i) {
       return static_cast<Key>(choices_[ends[i].first].key[ends[i].second]);
     };
-    std::vector<std::vector<Around>> counts(pieces_);
-    TENFOLD_RETURN_IF_ERROR(workers_.Run(pieces_, [&](Worker<Key>& worker, int64_t piece) {
-      counts[piece].resize(ends.size());
-      return ForEachChunk(worker, piece, [&](const Box&, auto run) {
-        for (size_t i = 0; i < ends.size(); ++i) {
-          counts[piece][i] += run(SliceOf(ends[i].first)).CountAround(kernels_, key(i));
+    const auto counts = [&](int64_t i) -> auto& { return places_[ends[i].first][ends[i].second]; };
+    std::vector<int64_t> uncounted;
+    for (int64_t i = 0; i < std::ssize(ends); ++i) {
+      if (counts(i).empty()) uncounted.push_back(i);
+      counts(i).resize(pieces_);
+    }
+    const auto count = [&](Worker<Key>& worker, int64_t piece) {
+      std::vector<Around> sums(uncounted.size());
+      TENFOLD_RETURN_IF_ERROR(ForEachChunk(worker, piece, [&](const Box&, auto run) {
+        for (size_t u = 0; u < sums.size(); ++u) {
+          sums[u] +=
+              run(SliceOf(ends[uncounted[u]].first)).CountAround(kernels_, key(uncounted[u]));
         }
-      });
-    }));
+      }));
+      for (size_t u = 0; u < sums.size(); ++u) counts(uncounted[u])[piece] = sums[u];
+      return absl::OkStatus();
+    };
+    TENFOLD_RETURN_IF_ERROR(workers_.Run(uncounted.empty() ? 0 : pieces_, count));
     return workers_.Run(std::ssize(ends), [&](Worker<Key>& worker, int64_t i) {
       order::Choice& choice = choices_[ends[i].first];
       const int end = ends[i].second;
       const auto ties = [](const Around& around) { return around.through - around.below; };
       Around all;
-      for (const std::vector<Around>& piece : counts) all += piece[i];
+      for (const Around& piece : counts(i)) all += piece;
       if (end == 0) choice.ties = ties(all);
       int64_t nth = choice.rank[end] - all.below;
       int64_t piece = 0;
-      for (; nth >= ties(counts[piece][i]); ++piece) nth -= ties(counts[piece][i]);
+      for (; nth >= ties(counts(i)[piece]); ++piece) nth -= ties(counts(i)[piece]);
       return ForEachChunk(worker, piece, [&](const Box& chunk, auto run) {
         const Run<Key> keys = run(SliceOf(ends[i].first));
         const int64_t here = ties(keys.CountAround(kernels_, key(i)));
@@ -285,7 +331,8 @@ class LongGroup {
   const int64_t piece_chunks_;
   const int64_t pieces_;
   std::vector<order::Census> censuses_;
-  std::vector<order::Choice> choices_;  // [slice][pick]
+  std::vector<order::Choice> choices_;                      // [slice][pick]
+  std::vector<std::array<std::vector<Around>, 2>> places_;  // Of a choice's keys, in each piece.
   int64_t samples_ = 0;
   Buffer sample_;  // [slice][sample]
 };

@@ -9,9 +9,9 @@
 namespace tenfold::cpu {
 namespace {
 
-// A sort costs about as much as this many selections, or as one among this many keys.
+// A sort costs about as much as this many selections, or as each further one among this many keys.
 constexpr size_t kMostSelected = 4;
-constexpr int64_t kKeysPerSelection = 512;
+constexpr int64_t kKeysPerSelection = 128;
 
 template <class Key>
 class ResidentSlices {
@@ -21,7 +21,8 @@ class ResidentSlices {
         count_(task.plan.slice_count),
         // Slices a power of two apart would all be written through one set of the cache.
         pitch_(count_ % 256 == 0 && task.chunks.count() > 1 ? count_ + 16 : count_),
-        sorts_(count_ <= kKeysPerSelection * task.picks() || task.selection.Sorts(kMostSelected)),
+        sorts_(count_ <= kKeysPerSelection * (task.picks() - 1) ||
+               task.selection.Sorts(kMostSelected)),
         loader_(task, scratch),
         writer_(task, scratch),
         keys_(loader_.Take(task, task.groups.capacity() * pitch_, scratch)),

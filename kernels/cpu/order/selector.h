@@ -74,8 +74,9 @@ class Selector {
     // Bounds the work on keys that happen to fool every sample.
     constexpr int kMostRounds = 24;
     int64_t spread = 1;
-    for (int round = 0; count > kMostSorted && !search.done() && round < kMostRounds; ++round) {
-      const int64_t samples = count >= 1 << 14 ? kMostSorted : count >= 1 << 11 ? 64 : 32;
+    for (int round = 0; count > kMostForQuickselect && !search.done() && round < kMostRounds;
+         ++round) {
+      const int64_t samples = count >= 1 << 14 ? kMostSorted : 64;
       for (int64_t i = 0; i < samples; ++i) sample_[i] = keys[sampler_.Place(i, samples, count)];
       Sort(sample_.data(), samples);
       const auto margin = spread * static_cast<int64_t>(std::sqrt(samples));
@@ -91,6 +92,12 @@ class Selector {
       std::swap(buffers[0], buffers[1]);
     }
     if (search.done()) return;
+    if (count <= kMostForQuickselect) {
+      const std::array<Key, 2> found =
+          kernels_.select(keys, count, search.RankOf(search.first), buffers[0], buffers[1]);
+      std::copy_n(found.begin(), search.end - search.first, search.choice->key + search.first);
+      return;
+    }
     std::copy_n(keys, count, buffers[0]);
     Sort(buffers[0], count);
     search.ReadFrom(buffers[0]);
@@ -99,6 +106,9 @@ class Selector {
  private:
   // About as many as a sorting network takes.
   static constexpr int64_t kMostSorted = 256;
+  // Up to here its further passes cost less than sorting a sample, for which Highway 1.0 makes a
+  // system call.
+  static constexpr int64_t kMostForQuickselect = 4096;
 
   const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
   hwy::Sorter sorter_;

@@ -1,5 +1,8 @@
 #include "tenfold/kernels/cpu/order/key_kernels.h"
 
+#include <algorithm>
+#include <limits>
+
 #include "tenfold/kernels/cpu/simd/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -7,6 +10,7 @@
 #include "hwy/foreach_target.h"
 
 #include "hwy/highway.h"
+#include "tenfold/kernels/cpu/simd/prefetch.h"
 #include "tenfold/kernels/ops/order.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,6 +18,8 @@ namespace tenfold::cpu::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+#include "tenfold/kernels/cpu/simd/runs.inc"
 
 template <class Key>
 struct Loops {
@@ -39,14 +45,18 @@ struct Loops {
     visit(Load(keys + i), [&](auto mask) { return hn::And(mask, hn::FirstN(Tag(), count - i)); });
   }
 
-  static HWY_FLATTEN void Encode(const std::byte* values, const std::byte* HWY_RESTRICT mask,
-                                 int64_t count, KeyKind kind, Key* HWY_RESTRICT keys) {
+  static HWY_FLATTEN void Encode(const std::byte* values, int64_t ahead,
+                                 const std::byte* HWY_RESTRICT mask, int64_t count, KeyKind kind,
+                                 Key* HWY_RESTRICT keys) {
+    const auto fetch = [&](int64_t i) {
+      Prefetch<kRun * sizeof(Key)>(values + i * sizeof(Key), ahead);
+    };
     if (order::IsFloating(kind)) {
-      const auto* HWY_RESTRICT from = reinterpret_cast<const hwy::MakeFloat<Key>*>(values);
-      for (int64_t i = 0; i < count; ++i) keys[i] = order::KeyOfFloat(from[i]);
+      const auto* from = reinterpret_cast<const hwy::MakeFloat<Key>*>(values);
+      ForEachIndex(count, fetch, [&](int64_t i) { keys[i] = order::KeyOfFloat(from[i]); });
     } else if constexpr (sizeof(Key) == 8) {
-      const auto* HWY_RESTRICT from = reinterpret_cast<const Key*>(values);
-      for (int64_t i = 0; i < count; ++i) keys[i] = order::KeyOfInteger(from[i], kind);
+      const auto* from = reinterpret_cast<const Key*>(values);
+      ForEachIndex(count, fetch, [&](int64_t i) { keys[i] = order::KeyOfInteger(from[i], kind); });
     }
     if (mask == nullptr) return;
     for (int64_t i = 0; i < count; ++i) {
@@ -82,6 +92,39 @@ struct Loops {
     const Around around_low{below_low, count - above_low};
     if (low == high) return {around_low, around_low};
     return {around_low, {around_low.through + between, count - above_high}};
+  }
+
+  // Quickselect. A side is written over the keys that it came from, and so never ahead of the read.
+  static HWY_FLATTEN std::array<Key, 2> Select(const Key* keys, int64_t count, int64_t rank,
+                                               Key* lower, Key* upper) {
+    Key next = std::numeric_limits<Key>::max();
+    for (uint64_t random = 1;;) {
+      random = random * 6364136223846793005U + 1442695040888963407U;
+      const auto pick = [&](int shift) { return keys[(random >> shift & 0xFFFF) * count >> 16]; };
+      const Key a = pick(48);
+      const Key b = pick(32);
+      const Key pivot = std::max(std::min(a, b), std::min(std::max(a, b), pick(16)));
+      int64_t below = 0;
+      int64_t above = 0;
+      ForEachVector(keys, count, [&](V v, auto inside) {
+        const auto less = inside(hn::Lt(v, All(pivot)));
+        const auto more = inside(hn::Gt(v, All(pivot)));
+        Store(hn::Compress(v, less), lower + below);
+        Store(hn::Compress(v, more), upper + above);
+        below += Count(less);
+        above += Count(more);
+      });
+      const int64_t through = count - above;
+      if (rank >= below && rank < through) {
+        if (rank + 1 < through) return {pivot, pivot};
+        return {pivot, above > 0 ? *std::min_element(upper, upper + above) : next};
+      }
+      const bool goes_down = rank < below;
+      next = goes_down ? pivot : next;
+      keys = goes_down ? lower : upper;
+      count = goes_down ? below : above;
+      rank -= goes_down ? 0 : through;
+    }
   }
 
   static HWY_FLATTEN int64_t Find(const Key* keys, Key key, int64_t nth) {
@@ -173,7 +216,7 @@ struct Loops {
     }
   }
 
-  static constexpr KeyKernels<Key> kTable = {Encode,     CountAround, Sift,      Find,
+  static constexpr KeyKernels<Key> kTable = {Encode,     CountAround, Sift,      Select,   Find,
                                              CountLanes, RankLanes,   TakeLanes, ModeLanes};
 };
 

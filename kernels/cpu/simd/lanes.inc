@@ -27,6 +27,9 @@ struct Lanes {
 template <class T>
 struct MaskOf {
   hn::Mask<Tag<T>> v[kVectors<T>];
+
+  // A defaulted one would not be compiled for this target, and so could not inline NEON's.
+  TENFOLD_OP MaskOf() {}
 };
 
 using Real = Lanes<double>;
@@ -246,14 +249,14 @@ TENFOLD_OP Real Log(Real x) {
   return Each<Real>([&](int i) { return hn::Log(Tag<double>(), x.v[i]); });
 }
 
-// 1 + r/(k+1) + r^2/((k+1)(k+2)) + ..., divided by k!: the tail of exp's Taylor series.
+// Every other term of exp's Taylor series, from r^kTerm / kTerm! on, divided by r^kTerm.
 template <int kTerm, int kLast, class T>
-TENFOLD_OP Lanes<T> ExpSeries(Lanes<T> r, double coefficient = 1) {
-  if constexpr (kTerm == kLast) {
+TENFOLD_OP Lanes<T> ExpSeries(Lanes<T> square, double coefficient) {
+  if constexpr (kTerm + 2 > kLast) {
     return Lanes<T>(coefficient);
   } else {
-    return MulAdd(ExpSeries<kTerm + 1, kLast>(r, coefficient / (kTerm + 1)), r,
-                  Lanes<T>(coefficient));
+    return MulAdd(ExpSeries<kTerm + 2, kLast>(square, coefficient / ((kTerm + 1) * (kTerm + 2))),
+                  square, Lanes<T>(coefficient));
   }
 }
 
@@ -273,5 +276,10 @@ TENFOLD_OP Lanes<T> ExpOfNegative(Lanes<T> x) {
   const L shifted = MulAdd(x, L(1.4426950408889634), L(kRounder));
   const L whole = shifted - L(kRounder);
   const L rest = MulAdd(whole, L(-kLn2Low), MulAdd(whole, L(-kLn2High), x));
-  return ExpSeries < 0, kWide ? 12 : 6 > (rest)*ShiftBitsLeft<kMantissaBits>(shifted);
+  // In two chains, since the wait for each step costs more than the steps.
+  constexpr int kLast = kWide ? 12 : 6;
+  const L square = rest * rest;
+  const L power = ShiftBitsLeft<kMantissaBits>(shifted);
+  const L series = MulAdd(ExpSeries<2, kLast>(square, 0.5), rest, ExpSeries<1, kLast>(square, 1));
+  return MulAdd(series, rest, L(1)) * power;
 }

@@ -16,6 +16,7 @@
 
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
+#include "tenfold/core/shape.h"
 #include "tenfold/kernels/cpu/kernel_table.h"
 #include "tenfold/kernels/cpu/simd/prefetch.h"
 
@@ -26,20 +27,8 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<float>());
 
+#include "tenfold/kernels/cpu/simd/runs.inc"
 #include "tenfold/kernels/cpu/simd/transpose.inc"
-
-// Calls `visit(i)` for each i below `count`, and `prefetch(i)` before each run of kRun.
-constexpr int64_t kRun = 64;
-template <class Fetch, class Visit>
-HWY_INLINE void ForEachIndex(int64_t count, Fetch prefetch, Visit visit) {
-  int64_t i = 0;
-  for (; i + kRun <= count; i += kRun) {
-    prefetch(i);
-#pragma GCC ivdep
-    for (int64_t k = 0; k < kRun; ++k) visit(i + k);
-  }
-  for (; i < count; ++i) visit(i);
-}
 
 template <class From, class To>
 HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
@@ -53,18 +42,42 @@ HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, s
 }
 
 #if HWY_TARGET <= HWY_AVX2
-// These targets have an instruction for it. On the others, Highway loses infinities and NaN.
-bool WidenFloat16(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
+// These targets widen float16 in one instruction, and float8 is a few shifts away from that. On the
+// others, Highway loses infinities and NaN.
+template <class From>
+bool WidenThroughFloat16(const std::byte* bytes, int64_t count, int64_t ahead, std::byte* out) {
   const hn::ScalableTag<float> tag;
-  const auto* from = reinterpret_cast<const hwy::float16_t*>(bytes);
+  const hn::Rebind<uint16_t, decltype(tag)> bits;
+  using Stored = decltype(From::bits);
+  const auto* from = reinterpret_cast<const Stored*>(bytes);
+  constexpr bool kRebiased = std::is_same_v<From, Float8E4M3>;
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    Prefetch<kLanes * sizeof(Float16)>(from + i, ahead);
-    hn::StoreU(hn::PromoteTo(tag, hn::LoadU(hn::Rebind<hwy::float16_t, decltype(tag)>(), from + i)),
-               tag, reinterpret_cast<float*>(out) + i);
+    Prefetch<1>(from + i, ahead);
+    const auto stored = hn::LoadU(hn::Rebind<Stored, decltype(tag)>(), from + i);
+    hn::Vec<decltype(bits)> half;
+    if constexpr (sizeof(Stored) == 2) {
+      half = stored;
+    } else {
+      half = hn::ShiftLeft<8>(hn::PromoteTo(bits, stored));
+    }
+    if constexpr (kRebiased) {
+      const auto magnitude = hn::And(half, hn::Set(bits, 0x7FFF));
+      const auto number = hn::Or(hn::Xor(half, magnitude), hn::ShiftRight<1>(magnitude));
+      half = hn::IfThenElse(hn::Eq(magnitude, hn::Set(bits, 0x7F00)), half, number);  // Its NaN.
+    }
+    const auto wide =
+        hn::PromoteTo(tag, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(tag)>(), half));
+    hn::StoreU(kRebiased ? hn::Mul(wide, hn::Set(tag, 256)) : wide, tag,
+               reinterpret_cast<float*>(out) + i);
   }
-  return Convert<Float16, float>(bytes + i * sizeof(Float16), count - i, ahead,
-                                 out + i * sizeof(float));
+  return Convert<From, float>(bytes + i * sizeof(From), count - i, ahead, out + i * sizeof(float));
+}
+
+template <class... From>
+void AddWideners(Movers& movers) {
+  constexpr auto kTo = static_cast<size_t>(DType::kFloat32);
+  ((movers.convert[static_cast<size_t>(DTypeOf<From>())][kTo] = &WidenThroughFloat16<From>), ...);
 }
 #endif
 
@@ -165,7 +178,8 @@ void Flush() { hwy::FlushStream(); }
 template <class T>
 ElementMovers MoversFor() {
   using Bits = hwy::MakeUnsigned<T>;
-  return {&Transpose<Bits>, &Untranspose<Bits>, &Weigh<T>, &Magnitudes<T>, &ApplySigns<T>};
+  return {&Transpose<Bits>, &Untranspose<Bits>, &TransposeMatrix<Bits>,
+          &Weigh<T>,        &Magnitudes<T>,     &ApplySigns<T>};
 }
 
 template <class Tiled, class... Stored>
@@ -191,8 +205,7 @@ Movers MakeMovers() {
   movers.convert[static_cast<size_t>(DType::kBool)][static_cast<size_t>(DType::kBool)] =
       &Convert<Bool, Bool>;
 #if HWY_TARGET <= HWY_AVX2
-  movers.convert[static_cast<size_t>(DType::kFloat16)][static_cast<size_t>(DType::kFloat32)] =
-      &WidenFloat16;
+  AddWideners<Float16, Float8E4M3, Float8E5M2>(movers);
 #endif
   return movers;
 }

@@ -158,11 +158,7 @@ class Tile {
 
   template <bool kPartial>
   TENFOLD_OP void Advance(Item<kPartial>& e, Cursor& cursor) const {
-    if (cursor.fetches) {
-      Prefetch<1>(cursor.address);
-      if constexpr (kLanes * sizeof(T) > kCacheLine)
-        Prefetch<1>(cursor.address + panel_.fetch.second);
-    }
+    if (cursor.fetches) Prefetch<kLanes * sizeof(T)>(cursor.address);
     cursor.address += panel_.fetch.strides.step;
     e.value += panel_.strides.step;
     if constexpr (kWeighted) e.weight += panel_.weight_strides.step;

@@ -17,15 +17,45 @@ HWY_INLINE void Unzip(Vector<T> low, Vector<T> high, Vector<T>& even, Vector<T>&
 #endif
 }
 
-// Transposes a dense matrix of kCount elements with kColumns columns; both are powers of two.
-// Moving the even elements before the odd ones rotates the bits of every index by one place.
-template <class T, int64_t kCount, int64_t kColumns>
-HWY_INLINE void TransposeBlock(const T* from, T* to) {
-  constexpr int64_t kVectors = kCount / kVectorLanes<T>;
-  const hn::ScalableTag<T> tag;
+// A vector of rows that lie `pitch` apart, kWidth elements of each.
+template <int64_t kWidth, class Tag, class T>
+HWY_INLINE hn::Vec<Tag> LoadRows(Tag tag, const T* from, [[maybe_unused]] int64_t pitch) {
+  constexpr int64_t kRows = hn::MaxLanes(Tag()) / kWidth;
+  if constexpr (kRows <= 1) {
+    return hn::LoadU(tag, from);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, LoadRows<kWidth>(half, from + kRows / 2 * pitch, pitch),
+                       LoadRows<kWidth>(half, from, pitch));
+#endif
+  }
+}
+
+// The reverse, first row first.
+template <int64_t kWidth, class Tag, class T>
+HWY_INLINE void StoreRows(hn::Vec<Tag> rows, Tag tag, T* to, [[maybe_unused]] int64_t pitch) {
+  constexpr int64_t kRows = hn::MaxLanes(Tag()) / kWidth;
+  if constexpr (kRows <= 1) {
+    hn::StoreU(rows, tag, to);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<Tag> half;
+    StoreRows<kWidth>(hn::LowerHalf(half, rows), half, to, pitch);
+    StoreRows<kWidth>(hn::UpperHalf(half, rows), half, to + kRows / 2 * pitch, pitch);
+#endif
+  }
+}
+
+// Transposes a matrix of kLanes * kWidth elements with kColumns columns; all are powers of two.
+// `load` and `store` take the index of a vector's first element. Moving the even elements before
+// the odd ones rotates the bits of every index by one place.
+template <class T, int64_t kWidth, int64_t kColumns, class Load, class Store>
+HWY_INLINE void TransposeBlock(Load load, Store store) {
+  constexpr int64_t kVectors = kLanes * kWidth / kVectorLanes<T>;
   Vector<T> v[kVectors];
 #pragma GCC unroll 32
-  for (int64_t i = 0; i < kVectors; ++i) v[i] = hn::LoadU(tag, from + i * kVectorLanes<T>);
+  for (int64_t i = 0; i < kVectors; ++i) v[i] = load(i * kVectorLanes<T>);
 #pragma GCC unroll 4
   for (int64_t done = 1; done < kColumns; done *= 2) {
     Vector<T> next[kVectors];
@@ -37,7 +67,28 @@ HWY_INLINE void TransposeBlock(const T* from, T* to) {
     for (int64_t i = 0; i < kVectors; ++i) v[i] = next[i];
   }
 #pragma GCC unroll 32
-  for (int64_t i = 0; i < kVectors; ++i) hn::StoreU(v[i], tag, to + i * kVectorLanes<T>);
+  for (int64_t i = 0; i < kVectors; ++i) store(v[i], i * kVectorLanes<T>);
+}
+
+// Makes lanes of kLanes rows, of which it reads kWidth steps and writes up to `steps`.
+template <int64_t kWidth, class T>
+HWY_INLINE void RowsToLanes(const T* from, int64_t pitch, int64_t ahead, int64_t steps, T* to,
+                            int64_t to_pitch) {
+  const hn::ScalableTag<T> tag;
+  const auto store = [&](Vector<T> v, int64_t i) {
+    if (i / kLanes < steps) hn::StoreU(v, tag, to + i / kLanes * to_pitch + i % kLanes);
+  };
+  const auto dense = [&](int64_t i) {
+    if (ahead != 0) Prefetch<1>(from + i, ahead);
+    return hn::LoadU(tag, from + i);
+  };
+  const auto strided = [&](int64_t i) {
+    const T* const first = from + i / kWidth * pitch + i % kWidth;
+    if (ahead != 0) Prefetch<1>(first, ahead);
+    return LoadRows<kWidth>(tag, first, pitch);
+  };
+  if (pitch == kWidth) return TransposeBlock<T, kWidth, kWidth>(dense, store);
+  TransposeBlock<T, kWidth, kWidth>(strided, store);
 }
 
 // Calls `visit` with the least power of two that covers `steps`, but at most kLanes.
@@ -54,21 +105,38 @@ HWY_FLATTEN void Transpose(const std::byte* bytes, int64_t rows, int64_t steps, 
                            int64_t ahead, std::byte* out) {
   WithWidth(steps, [&](auto width) {
     constexpr int64_t kWidth = decltype(width)::value;
-    HWY_ALIGN T packed[kLanes * kWidth];
     for (int64_t row = 0; row < rows; row += kLanes) {
-      const int64_t present = std::min(kLanes, rows - row);
       for (int64_t step = 0; step < steps; step += kWidth) {
-        const T* from = reinterpret_cast<const T*>(bytes) + row * pitch + step;
-        if (pitch != kWidth || present < kLanes) {
-          if (present < kLanes) std::fill_n(packed, kLanes * kWidth, 0);
-          for (int64_t r = 0; r < present; ++r) {
-            Prefetch<sizeof(T) * kWidth>(from + r * pitch, ahead);
-            std::memcpy(packed + r * kWidth, from + r * pitch, sizeof(T) * kWidth);
-          }
-          from = packed;
+        const T* const from = reinterpret_cast<const T*>(bytes) + row * pitch + step;
+        T* const to = reinterpret_cast<T*>(out) + row * steps + step * kLanes;
+        if (rows - row >= kLanes) {
+          RowsToLanes<kWidth>(from, pitch, ahead, kWidth, to, kLanes);
+          continue;
         }
-        TransposeBlock<T, kLanes * kWidth, kWidth>(
-            from, reinterpret_cast<T*>(out) + row * steps + step * kLanes);
+        T packed[kLanes * kWidth] = {};
+        for (int64_t r = 0; r < rows - row; ++r) {
+          std::memcpy(packed + r * kWidth, from + r * pitch, sizeof(T) * kWidth);
+        }
+        RowsToLanes<kWidth>(packed, kWidth, 0, kWidth, to, kLanes);
+      }
+    }
+  });
+}
+
+template <class T>
+HWY_FLATTEN void TransposeMatrix(const std::byte* bytes, int64_t rows, int64_t columns,
+                                 int64_t pitch, std::byte* out) {
+  // Each row may be a stream of its own, and they are too many for the hardware to prefetch.
+  const int64_t ahead = pitch <= 2 * columns ? 16 * kLanes * pitch * sizeof(T)
+                                             : RoundUp(columns * sizeof(T), 2 * kCacheLine);
+  WithWidth(columns, [&](auto width) {
+    constexpr int64_t kWidth = decltype(width)::value;
+    for (int64_t next = 0; next < rows; next += kLanes) {
+      const int64_t row = std::min(next, rows - kLanes);  // The last may overlap those before.
+      for (int64_t column = 0; column < columns; column += kWidth) {
+        RowsToLanes<kWidth>(reinterpret_cast<const T*>(bytes) + row * pitch + column, pitch, ahead,
+                            columns - column, reinterpret_cast<T*>(out) + column * rows + row,
+                            rows);
       }
     }
   });
@@ -76,18 +144,23 @@ HWY_FLATTEN void Transpose(const std::byte* bytes, int64_t rows, int64_t steps, 
 
 template <class T>
 HWY_FLATTEN void Untranspose(const std::byte* bytes, int64_t rows, int64_t steps, std::byte* out) {
+  const hn::ScalableTag<T> tag;
   WithWidth(steps, [&](auto width) {
     constexpr int64_t kWidth = decltype(width)::value;
-    HWY_ALIGN T packed[kLanes * kWidth];
     for (int64_t row = 0; row < rows; row += kLanes) {
       // Backwards, because a row's last piece may spill into the next row's first.
       for (int64_t step = (steps - 1) / kWidth * kWidth; step >= 0; step -= kWidth) {
-        const T* from = reinterpret_cast<const T*>(bytes) + row * steps + step * kLanes;
-        T* to = reinterpret_cast<T*>(out) + row * steps + step;
-        TransposeBlock<T, kLanes * kWidth, kLanes>(from, steps == kWidth ? to : packed);
-        for (int64_t r = 0; steps != kWidth && r < kLanes; ++r) {
-          std::memcpy(to + r * steps, packed + r * kWidth, sizeof(T) * kWidth);
+        const T* const from = reinterpret_cast<const T*>(bytes) + row * steps + step * kLanes;
+        T* const to = reinterpret_cast<T*>(out) + row * steps + step;
+        const auto load = [&](int64_t i) { return hn::LoadU(tag, from + i); };
+        if (steps == kWidth) {
+          TransposeBlock<T, kWidth, kLanes>(
+              load, [&](Vector<T> v, int64_t i) { hn::StoreU(v, tag, to + i); });
+          continue;
         }
+        TransposeBlock<T, kWidth, kLanes>(load, [&](Vector<T> v, int64_t i) {
+          StoreRows<kWidth>(v, tag, to + i / kWidth * steps + i % kWidth, steps);
+        });
       }
     }
   });

@@ -19,6 +19,7 @@ from cluster import print_cluster
 from jobs import print_jobs
 from libraries import BY_HAND
 from patterns import print_patterns
+from sweep import print_sweep
 from wire import print_wire
 from worker import Worker
 
@@ -27,6 +28,13 @@ PEERS = {
     "cuda": ["PyTorch", "JAX", "CuPy"],
 }
 ROUNDS = 3
+AVX2_ENVIRONMENT = {
+    "TENFOLD_NO_AVX512": "1",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 def reference(cell, flat):
@@ -69,17 +77,25 @@ def main():
     parser.add_argument("--fresh", type=int, default=2, help="shapes to draw besides the grid's")
     parser.add_argument("--seed", type=int, default=random.randrange(1, 2**32), help="of those")
     parser.add_argument(
-        "--only", type=lambda text: text.split(","), help="workloads, wire, patterns, jobs or dask"
+        "--only",
+        type=lambda text: text.split(","),
+        help="workloads, grid, wire, sweep, patterns, jobs or dask",
     )
     parser.add_argument("--device", choices=list(PEERS), default="cpu")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="PyTorch and others")
     parser.add_argument("--seconds", type=float, default=math.inf, help="then start no more cells")
     parser.add_argument("--chart", help="a file to draw the chart into")
+    parser.add_argument("--avx2", action="store_true", help="hold all but ONNX Runtime to AVX2")
+    parser.add_argument("--cells", type=int, default=300, help="of the sweep")
+    parser.add_argument("--kib", type=int, help="in place of --mib, for the sweep")
     options = parser.parse_args()
+    os.environ.update(AVX2_ENVIRONMENT if options.avx2 else {})
     os.environ["TENFOLD_SERVER_PROGRAM"] = str(Path(os.environ["TENFOLD_BIN"], "tenfold-server"))
 
     every_cell = grid.cells(options.mib, options.fresh, options.seed)
-    cells = [cell for cell in every_cell if not options.only or cell.workload in options.only]
+    wanted = options.only or [cell.workload for cell in every_cell]
+    wanted = wanted + grid.HEADLINE if "grid" in wanted else wanted
+    cells = [cell for cell in every_cell if cell.workload in wanted]
     threads, count = len(os.sched_getaffinity(0)), max(options.mib, 2) << 18
     title = f"float32, {options.mib} MiB, {options.device}, {threads} threads"
     print(f"{title}, seed {options.seed}\n", flush=True)
@@ -104,10 +120,12 @@ def main():
         print(f"Off by more than 1%, and timed all the same: {', '.join(inaccurate) or 'none'}\n")
     if options.chart:
         report.draw_chart(results, options.chart, title)
-    if not options.only or "wire" in options.only:
-        print_wire(options.device)
+    if "wire" in (options.only or []):
+        print_wire(options.device, with_rivals=options.device == "cpu")
     if "jobs" in (options.only or []):
         print_jobs()
+    if "sweep" in (options.only or []):
+        print_sweep(options.seed, options.cells, options.kib or options.mib << 10)
     if "dask" in (options.only or []):
         print_cluster()
     if "patterns" in (options.only or []):

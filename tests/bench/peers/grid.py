@@ -13,6 +13,7 @@ FORWARD = ["sum", "prod", "amax", "argmax", "var", "norm", "logsumexp", "nanmean
 ORDER = ["median", "quantiles", "mode"]
 Q = [0.25, 0.5, 0.99]
 BACKWARD = ["sum", "var", "norm", "logsumexp", "amax", "prod"]
+HEADLINE = FORWARD + [f"{op}-backward" for op in BACKWARD]
 PROBED = 1000  # Elements of a gradient that are checked.
 
 

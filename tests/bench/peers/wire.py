@@ -1,22 +1,72 @@
 """What small calls and transfers cost from Python."""
 
 import contextlib
+import json
+import os
+import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from statistics import median
+from pathlib import Path
 
+import grpc
 import numpy as np
+import rivals
 import tenfold
+from rivals import LARGE, after_idling, timed
 from worker import seconds
 
 
-def print_wire(device):
-    def timed(runs, way):
-        return median(seconds(way) for _ in range(runs))
-
+def print_wire(device, with_rivals):
+    programs = Path(os.environ["TENFOLD_BIN"])
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/large.npy", np.ones(LARGE, np.float32))
+        np.save(f"{folder}/small.npy", np.ones((64, 64), np.float32))
+        for listen, flight in [
+            (f"unix:{folder}/socket", f"grpc+unix://{folder}/flight"),
+            ("127.0.0.1:0", f"grpc://127.0.0.1:{rivals.free_port()}"),
+        ]:
+            flags = [
+                f"--listen={listen}",
+                "--metrics-listen=off",
+                f"--data-root={folder}",
+                f"--devices={device}",
+            ]
+            with subprocess.Popen(
+                [programs / "tenfold-server", *flags], stderr=subprocess.PIPE
+            ) as server:
+                try:
+                    address = json.loads(server.stderr.readline())["address"]
+                    print(f"\nOver {'a Unix socket' if 'unix' in listen else 'TCP'}:", flush=True)
+                    subprocess.run([programs / "tenfold-bench", f"--wire={address}"], check=True)
+                    print_python(address)
+                    print_cli([programs / "tenfold", "--server", address], folder)
+                finally:
+                    server.terminate()
+            if with_rivals:
+                rivals.print_flight(flight)
+        if with_rivals:
+            rivals.print_torch_rpc(folder)
+        private = [programs / "tenfold", "reduce", "var", "--dim", "0", "-o", f"{folder}/y.npy"]
+        for name in ("small", "large"):
+            took = timed(
+                9, lambda name=name: subprocess.run([*private, f"{folder}/{name}.npy"], check=True)
+            )
+            print(f"CLI, var of the {name} file with a private server: {1e3 * took:.0f} ms")
     with tenfold.local(devices=device) as client:
-        small = client.zeros((64, 64), device=device)
+        print_sharing(client, device)
+
+
+def print_rates(interface, **ways):
+    rates = (f"{name} {4e-9 * LARGE / timed(5, way):.1f}" for name, way in ways.items())
+    print(f"{interface}, GB/s: {', '.join(rates)}")
+
+
+def print_python(address):
+    channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
+    with tenfold.connect(address) as client, channel:
+        small, check = client.zeros((64, 64)), channel.unary_unary("/tenfold.v1.TensorService/List")
 
         def batch():
             with client.batch() as steps:
@@ -24,18 +74,38 @@ def print_wire(device):
                 for _ in range(1000):
                     x.sum(dim=1, fetch=True)
 
-        print(f"GetServerInfo: {1e6 * timed(2000, client.info):.0f} us")
-        fetched = timed(2000, lambda: small.sum(dim=1, fetch=True))
-        print(f"64 x 64 row sum, fetched: {1e6 * fetched:.0f} us")
-        print(f"the same in a batch of 1000: {1e3 * timed(9, batch):.1f} us each")
-        large = np.ones(1 << 26, np.float32)
-        resident = client.upload(large, device)
-        for name, way in (
-            ("upload", lambda: client.upload(large, device)),
-            ("download", resident.numpy),
-        ):
-            print(f"{name} of 256 MiB: {1e-9 * large.nbytes / timed(5, way):.1f} GB/s")
-        print_sharing(client, device)
+        ways = {
+            "an empty call": lambda: check(b""),
+            "row sum": lambda: small.sum(dim=1, fetch=True),
+        }
+        for name, way in ways.items():
+            busy, idle = 1e6 * timed(2000, way), 1e6 * after_idling(way)
+            print(f"Python, {name}: {busy:.0f} us, after 2 s idle {idle:.0f} us")
+        print(f"Python, row sum in a batch of 1000: {1e3 * timed(9, batch):.1f} us each")
+        large = np.ones(LARGE, np.float32)
+        resident = client.upload(large)
+        print_rates(
+            "Python",
+            upload=lambda: client.upload(large),
+            download=resident.numpy,
+            load=lambda: client.load("large.npy"),
+        )
+
+
+def print_cli(program, folder):
+    def run(line):
+        return lambda: subprocess.run(
+            [*program, *line.split()], cwd=folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+    run("put small small.npy")()
+    print(f"CLI, row sum: {1e3 * timed(20, run('reduce sum small --dim 1')):.0f} ms")
+    print_rates(
+        "CLI",
+        put=run("put --replace large large.npy"),
+        get=run("get large copy.npy"),
+        load=run("load --replace large.npy"),
+    )
 
 
 def print_sharing(client, device):

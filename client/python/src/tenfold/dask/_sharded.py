@@ -1,4 +1,5 @@
 import math
+import uuid
 from collections.abc import Sequence
 from typing import Any, NoReturn, Unpack
 
@@ -6,7 +7,7 @@ import dask.array as da
 import distributed
 import grpc
 import numpy as np
-from dask.base import compute, tokenize
+from dask.base import compute
 
 from .._arrays import Array, as_array, dtype_number
 from .._errors import Error, invalid, not_ready
@@ -123,13 +124,14 @@ class Sharded(Reductions[da.Array, Array]):
             raise invalid("a Sharded array takes neither out nor piece")
         operands = [o if isinstance(o, Sharded) else _as_dask(o) for o in query.operands.values()]
         types = [(array.shape, str(np.dtype(array.dtype).name)) for array in (self, *operands)]
-        self._fix_ranges(query)
         request = _tasks.Request(
             reduction.SerializeToString(), tuple(query.operands), query.timeout
         )
         # The servers know the rules, and so bad arguments fail here rather than in a task.
         inferred = self._client.submit(_tasks.infer, request, *types, priority=1000)
         results, has_state = _outcome(inferred, [inferred])
+        if self._fix_ranges(query):
+            return self._plan(query)
         dims = (
             sorted(d % self.ndim for d in reduction.dims or range(self.ndim)) if self.ndim else []
         )
@@ -137,8 +139,8 @@ class Sharded(Reductions[da.Array, Array]):
         aligned = [_aligned(operand, blocks) for operand in operands]
         return Graph(request, blocks, aligned, dims, reduction.keepdim), results
 
-    def _fix_ranges(self, query: Query) -> None:
-        """Equal bins span the whole array, and not each chunk."""
+    def _fix_ranges(self, query: Query) -> bool:
+        """Equal bins span the whole array, and not each chunk. True if that changed the query."""
         shared = query.reduction.shared
         open_ended = [
             op
@@ -147,7 +149,7 @@ class Sharded(Reductions[da.Array, Array]):
             and not (op.edges or op.range or shared.edges or shared.range)
         ]
         if not open_ended:
-            return
+            return False
         ends = make_query(
             ["nanmin", "nanmax"],
             None,
@@ -157,8 +159,11 @@ class Sharded(Reductions[da.Array, Array]):
         ends.reduction.abs = query.reduction.abs
         ends.reduction.dtype = query.reduction.dtype or dtype_number("float64")
         span = [float(end) for end in self._reduce(ends)] if math.prod(self.shape) else [math.nan]
+        if any(map(math.isinf, span)):
+            raise invalid("equal bins cannot span an infinity; give a range, or edges")
         for op in open_ended:
             op.range.extend([0, 1] if math.isnan(span[0]) else span)
+        return True
 
     def _with_whole_slices(self, dims: Sequence[int]) -> da.Array:
         if all(len(self.chunks[d]) == 1 for d in dims):
@@ -190,8 +195,9 @@ def persist(array: da.Array, client: distributed.Client | None = None) -> Sharde
     client.register_plugin(DefaultPlugin())
     client.register_plugin(StayWithChunks())
     meta = np.empty((0,) * blocks.ndim, blocks.dtype)
+    # A new name each time, since the source may have changed under its own.
     chunks = blocks.map_blocks(
-        _tasks.upload, meta=meta, dtype=blocks.dtype, name=f"{UPLOAD}-{tokenize(blocks.name)}"
+        _tasks.upload, meta=meta, dtype=blocks.dtype, name=f"{UPLOAD}-{uuid.uuid4().hex}"
     )
     with spread_evenly(client, blocks.chunks):
         return Sharded(client, chunks)
