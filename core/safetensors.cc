@@ -57,7 +57,8 @@ struct Entry {
 
 absl::StatusOr<Entry> ParseEntry(const std::string& name, const Json& json) {
   const auto code = json.find("dtype");
-  if (code == json.end() || !code->is_string() || *code == "") return Invalid("it has no dtype");
+  if (code == json.end() || !code->is_string() || code->get<std::string>().empty())
+    return Invalid("it has no dtype");
   TENFOLD_ASSIGN_OR_RETURN(const Dims offsets, SizesAt(json, "data_offsets"));
   if (offsets.size() != 2 || offsets[0] > offsets[1]) {
     return Invalid("its data_offsets ", ToString(offsets), " are not a start and an end");

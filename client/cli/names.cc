@@ -103,7 +103,7 @@ absl::Status List(const Arguments& arguments) {
 absl::Status Remove(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Connect(arguments));
   if (!arguments.recursive) {
-    const absl::Status status = workspace.client().Remove(arguments.name);
+    absl::Status status = workspace.client().Remove(arguments.name);
     if (!absl::IsNotFound(status) || !arguments.name.ends_with('/')) return status;
     return absl::NotFoundError(absl::StrCat(status.message(), "; -r removes all under a prefix"));
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "tenfold/server/engine/devices.h"
@@ -15,7 +16,9 @@ struct WorkLabels {
   const char* op = "";
   const Device* device = nullptr;
 
-  auto operator<=>(const WorkLabels&) const = default;
+  bool operator<(const WorkLabels& other) const {
+    return std::pair(op, device) < std::pair(other.op, other.device);
+  }
 };
 
 struct CallRecord {

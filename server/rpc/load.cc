@@ -42,7 +42,7 @@ absl::Status Call::Run(const v1::LoadRequest& request, v1::LoadResponse* reply) 
     record_.bytes_loaded += tensor.storage->bytes;
   }
   reply->mutable_metadata()->insert(checkpoint.metadata.begin(), checkpoint.metadata.end());
-  return store_.Name(context_, std::move(named), request.replace());
+  return store_.Name(context_, named, request.replace());
 }
 
 }  // namespace tenfold::server

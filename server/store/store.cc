@@ -182,13 +182,13 @@ absl::Status Store::CheckName(const std::string& name, bool replace) const {
   return !replace && names_.contains(name) ? Taken(name) : absl::OkStatus();
 }
 
-absl::Status Store::Name(const Context& context, std::map<std::string, Tensor> tensors,
+absl::Status Store::Name(const Context& context, const std::map<std::string, Tensor>& tensors,
                          bool replace) {
   std::map<std::string, Named> entries;
-  for (auto& [name, tensor] : tensors) {
+  for (const auto& [name, tensor] : tensors) {
     TENFOLD_RETURN_IF_ERROR(CheckName(name, /*replace=*/true));
     TENFOLD_ASSIGN_OR_RETURN(Charge charge, Charge::Take(context, kEntryBytes + std::ssize(name)));
-    entries[name] = {std::move(tensor), std::move(charge)};
+    entries[name] = {tensor, std::move(charge)};
   }
   const std::lock_guard lock(mutex_);
   for (const auto& [name, named] : entries) {

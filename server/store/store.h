@@ -66,7 +66,8 @@ class Store {
   // Whether Name would succeed now, so that an upload can fail before it starts.
   absl::Status CheckName(const std::string& name, bool replace) const;
   // Gives all the names, or none.
-  absl::Status Name(const Context& context, std::map<std::string, Tensor> tensors, bool replace);
+  absl::Status Name(const Context& context, const std::map<std::string, Tensor>& tensors,
+                    bool replace);
   absl::StatusOr<Tensor> Get(const std::string& name) const;
   absl::Status Remove(const std::string& name);
   std::map<std::string, Tensor> List() const;

@@ -65,7 +65,10 @@ absl::StatusOr<std::string> KindsOf(const Tensor& tensor) {
   kinds.reserve(tensor.layout().count());
   const auto classify = [&](std::string_view chunk) {
     for (const double x : HostTensor{{tensor.dtype(), {}}, std::string(chunk)}.As<double>()) {
-      kinds += std::isfinite(x) ? kFinite : std::isnan(x) ? kNan : x > 0 ? kAboveAll : kBelowAll;
+      kinds.push_back(std::isfinite(x) ? kFinite
+                      : std::isnan(x)  ? kNan
+                      : x > 0          ? kAboveAll
+                                       : kBelowAll);
     }
     return absl::OkStatus();
   };

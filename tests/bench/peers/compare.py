@@ -16,6 +16,7 @@ import grid
 import numpy as np
 import report
 from cluster import print_cluster
+from growth import print_growth
 from jobs import print_jobs
 from libraries import BY_HAND
 from patterns import print_patterns
@@ -79,7 +80,7 @@ def main():
     parser.add_argument(
         "--only",
         type=lambda text: text.split(","),
-        help="workloads, grid, wire, sweep, patterns, jobs or dask",
+        help="workloads, grid, wire, sweep, growth, patterns, jobs or dask",
     )
     parser.add_argument("--device", choices=list(PEERS), default="cpu")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="PyTorch and others")
@@ -126,6 +127,8 @@ def main():
         print_jobs()
     if "sweep" in (options.only or []):
         print_sweep(options.seed, options.cells, options.kib or options.mib << 10)
+    if "growth" in (options.only or []):
+        print_growth()
     if "dask" in (options.only or []):
         print_cluster()
     if "patterns" in (options.only or []):
