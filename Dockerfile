@@ -8,7 +8,8 @@ FROM ${BASE} AS build
 ARG CUDA=OFF
 COPY --from=micromamba /bin/micromamba /usr/local/bin/
 COPY --from=micromamba /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-ENV MAMBA_ROOT_PREFIX=/cache CCACHE_DIR=/cache/ccache PATH=/toolchain/bin:/usr/local/bin:/usr/bin:/bin
+ENV MAMBA_ROOT_PREFIX=/cache CCACHE_DIR=/cache/ccache CCACHE_COMPILERCHECK=content \
+    PATH=/toolchain/bin:/usr/local/bin:/usr/bin:/bin
 COPY deploy/environment.yaml /
 RUN --mount=type=cache,target=/cache \
     micromamba create -q -y -p /toolchain -f /environment.yaml \

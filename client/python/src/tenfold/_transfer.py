@@ -62,6 +62,8 @@ def upload(
                 report(done, array.nbytes)
                 yield _data_prefix(len(chunk)) + chunk
                 done += len(chunk)
+        except GeneratorExit:
+            raise  # Kept, it would hold the frames of whatever thread collected this generator.
         except BaseException as failure:
             failures.append(failure)
 
