@@ -1,9 +1,12 @@
 """One library in a process of its own, which is stopped while another is timed."""
 
+import ctypes
+import mmap
 import multiprocessing
 import os
 import signal
 import time
+from pathlib import Path
 from unittest.mock import patch
 
 import grid
@@ -17,6 +20,7 @@ PEER_ENVIRONMENT = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 ROUND_SECONDS, ROUND_RUNS = 0.06, 5
+MOST_INPUTS_RESIDENT = 16
 
 
 def seconds(way):
@@ -33,6 +37,11 @@ class Runner:
     def prepare(self, cell):
         """Warms up and picks the fastest way. Gives its results for the last slice, if any."""
         self.way = None
+        # A heap that keeps its pages can outgrow the machine. A trimmed one needs warming again.
+        resident = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+        trims = resident > MOST_INPUTS_RESIDENT * 4 * self.count + (1 << 30)
+        if trims:
+            ctypes.CDLL(None).malloc_trim(0)
         if self.data != cell.data:
             self.flat = None
             self.data, self.flat = (
@@ -45,6 +54,8 @@ class Runner:
         self.way = ways[0]
         if len(ways) > 1:
             self.way = min(ways, key=lambda way: min(seconds(way), seconds(way)))
+        for _ in range(4 * trims):
+            self.way()
         last = cell.last_slice if cell.backward else (..., *[-1] * len(cell.result_shape))
         return [self.library.fetch(r[last]).flatten()[: grid.PROBED] for r in self.way()]
 
