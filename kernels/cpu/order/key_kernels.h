@@ -32,12 +32,13 @@ struct KeyKernels {
   // `mask` may be null. Memory is prefetched `ahead` bytes after the values.
   void (*encode)(const std::byte* values, int64_t ahead, const std::byte* mask, int64_t count,
                  KeyKind, Key* keys);
+  Key (*largest)(const Key* keys, int64_t count);
   Around (*count)(const Key* keys, int64_t count, Key pivot);
   // Also copies the keys that lie strictly between the pivots.
   Sifted (*sift)(const Key* keys, int64_t count, Key low, Key high, Key* kept);
-  // The key of that rank, and the next if there is one. Each buffer has room for `count` keys.
-  std::array<Key, 2> (*select)(const Key* keys, int64_t count, int64_t rank, Key* lower,
-                               Key* upper);
+  // The keys of two ranks, by comparing all pairs. A first rank below the keys' gives the least Key,
+  // and a second above them the greatest.
+  std::array<Key, 2> (*select)(const Key* keys, int64_t count, std::array<int64_t, 2> ranks);
   // The index of the `nth` key, from 0, that equals `key`. There is one.
   int64_t (*find)(const Key* keys, Key key, int64_t nth);
 

@@ -25,6 +25,7 @@ struct Run {
 
   order::Census TakeCensus(const KeyKernels<Key>& kernels, KeyKind kind) const {
     if (!order::IsFloating(kind)) return {count - Masked(), 0};
+    if (kernels.largest(keys, count) < order::kNanKey<Key>) return {count, 0};
     const Around nan = kernels.count(keys, count, order::kNanKey<Key>);
     return {nan.through, nan.through - nan.below};
   }
@@ -55,6 +56,12 @@ class KeyLoader {
   static Run<Key> Take(const OrderTask& task, int64_t count, Scratch& scratch) {
     return {reinterpret_cast<Key*>(scratch.Take(CeilDiv(count * sizeof(Key), kWordBytes))),
             task.keeps_mask ? scratch.Take(CeilDiv(count, kWordBytes)) : nullptr, count};
+  }
+
+  void Prefetch(const Box& group, const Box& chunk) const {
+    const TensorRef& input = task_.inputs.input;
+    __builtin_prefetch(input.first() +
+                       (group.origin[kInput] + chunk.origin[kInput]) * SizeOf(input.dtype));
   }
 
   // Slices go to `to`, `pitch` apart. Short ones go there as [step][slice]. The input

@@ -18,6 +18,7 @@ namespace {
 constexpr int64_t kPicksPerPass = 4;
 constexpr size_t kMostSelected = 32;
 constexpr int64_t kMostSamples = 1 << 15;
+constexpr int64_t kPieceSamples = 256;
 constexpr int64_t kMostPieces = 256;
 constexpr int64_t kLeastPieceChunks = 16;
 
@@ -101,7 +102,7 @@ class LongGroup {
     for (int64_t i = piece * piece_chunks_; i < end; ++i) {
       const Box chunk = std::exchange(next, task_.chunks.At((i + 1) % task_.chunks.count()));
       TENFOLD_RETURN_IF_ERROR(worker.loader.Load(group_, chunk, worker.tile, chunk.cells,
-                                                 next.origin[kInput] - chunk.origin[kInput]));
+                                                  next.origin[kInput] - chunk.origin[kInput]));
       visit(chunk,
             [&](int64_t slice) { return worker.tile.After(slice * chunk.cells, chunk.cells); });
       if (i % 64 == 63) TENFOLD_RETURN_IF_ERROR(task_.context.CheckCancelled());
@@ -156,18 +157,27 @@ class LongGroup {
     TENFOLD_ASSIGN_OR_RETURN(sample_, AllocateKeys(group_.cells * samples_));
     std::vector<std::byte> mask(task_.keeps_mask ? group_.cells * samples_ : 0);
     const Run<Key> all{KeysOf(sample_), task_.keeps_mask ? mask.data() : nullptr, 0};
-    return workers_.Run(1, [&](Worker<Key>& worker, int64_t) {
-      Sampler sampler;
-      for (int64_t i = 0; i < samples_; ++i) {
-        const Box cell = task_.chunks.CellAt(sampler.Place(i, samples_, count_));
-        TENFOLD_RETURN_IF_ERROR(worker.loader.Load(group_, cell, all.After(i, 0), samples_));
+    const auto draw = [&](Worker<Key>& worker, int64_t piece) {
+      const int64_t first = piece * kPieceSamples;
+      const int64_t drawn = std::min(kPieceSamples, samples_ - first);
+      Sampler sampler(first);
+      std::array<Box, kPieceSamples> cells;
+      for (int64_t i = 0; i < drawn; ++i) {
+        cells[i] = task_.chunks.CellAt(sampler.Place(first + i, samples_, count_));
+        worker.loader.Prefetch(group_, cells[i]);
       }
-      for (int64_t slice = 0; slice < group_.cells; ++slice) {
-        const Run<Key> sample = all.After(slice * samples_, samples_);
-        const order::Census census = sample.TakeCensus(kernels_, task_.kind);
-        censuses_[slice] = {census.count * count_ / samples_, census.nans * count_ / samples_};
-        worker.selector.Sort(sample.keys, samples_);
+      for (int64_t i = 0; i < drawn; ++i) {
+        TENFOLD_RETURN_IF_ERROR(
+            worker.loader.Load(group_, cells[i], all.After(first + i, 0), samples_));
       }
+      return absl::OkStatus();
+    };
+    TENFOLD_RETURN_IF_ERROR(workers_.Run(CeilDiv(samples_, kPieceSamples), draw));
+    return workers_.Run(group_.cells, [&](Worker<Key>& worker, int64_t slice) {
+      const Run<Key> sample = all.After(slice * samples_, samples_);
+      const order::Census census = sample.TakeCensus(kernels_, task_.kind);
+      censuses_[slice] = {census.count * count_ / samples_, census.nans * count_ / samples_};
+      worker.selector.Sort(sample.keys, samples_);
       return absl::OkStatus();
     });
   }
@@ -201,8 +211,10 @@ class LongGroup {
     order::Aim(PickOf(choice), censuses_[slice], choices_[choice]);
     sieve.choice = choice;
     sieve.catches.resize(pieces_);
-    sieve.pivots = Search<Key>{&choices_[choice]}.Pivots(KeysOf(sample_) + slice * samples_,
-                                                         samples_, count_, margin);
+    const Key* const sample = KeysOf(sample_) + slice * samples_;
+    const auto [low, high] = Search<Key>{&choices_[choice]}.SampleRanks(samples_, count_, margin);
+    sieve.pivots = {low >= 0 ? sample[low] : std::numeric_limits<Key>::min(),
+                    high < samples_ ? sample[high] : std::numeric_limits<Key>::max()};
     const bool keeps = sieve.pivots[0] != sieve.pivots[1];
     sieve.capacity = keeps ? std::min(count_, CeilDiv(count_, samples_) * 3 * margin) : 0;
     TENFOLD_ASSIGN_OR_RETURN(sieve.kept, AllocateKeys(sieve.capacity));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hwy/contrib/sort/vqsort.h"
+#include "tenfold/core/shape.h"
 #include "tenfold/kernels/cpu/order/key_kernels.h"
 #include "tenfold/kernels/ops/order.h"
 
@@ -15,16 +16,20 @@ namespace tenfold::cpu {
 // Places to sample. They decide how long a selection takes, and never what it finds.
 class Sampler {
  public:
+  explicit Sampler(uint64_t seed = 0) : state_(seed * 0xD1342543DE82EF95U) {}
+
   // One from the `index`th of `samples` equal stretches of `count`.
   int64_t Place(int64_t index, int64_t samples, int64_t count) {
-    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    // A hash of a counter, so that no place waits for the one before it.
+    state_ += 0x9E3779B97F4A7C15U;
+    const uint64_t random = (state_ ^ state_ >> 29) * 6364136223846793005U;
     const int64_t stretch = count / samples;
     return index * stretch +
-           static_cast<int64_t>(static_cast<unsigned __int128>(state_) * stretch >> 64);
+           static_cast<int64_t>(static_cast<unsigned __int128>(random) * stretch >> 64);
   }
 
  private:
-  uint64_t state_ = 1;
+  uint64_t state_;
 };
 
 // The search for the keys at a choice's ranks, among ever fewer keys.
@@ -38,14 +43,12 @@ struct Search {
   bool done() const { return first >= end; }
   int64_t RankOf(int which) const { return choice->rank[which] - skipped; }
 
-  // Two keys of a sorted sample of `count` keys that probably enclose the ranks.
-  std::array<Key, 2> Pivots(const Key* sample, int64_t samples, int64_t count,
-                            int64_t margin) const {
+  // Two ranks in a sample of `count` keys that probably enclose those sought. They may lie outside.
+  std::array<int64_t, 2> SampleRanks(int64_t samples, int64_t count, int64_t margin) const {
     const auto middle =
         static_cast<int64_t>(static_cast<double>(RankOf(first)) / static_cast<double>(count) *
                              static_cast<double>(samples));
-    return {middle >= margin ? sample[middle - margin] : std::numeric_limits<Key>::min(),
-            middle + margin < samples ? sample[middle + margin] : std::numeric_limits<Key>::max()};
+    return {middle - margin, middle + margin};
   }
 
   // Goes on with the keys that a sift kept. False, with no change, if the pivots missed a rank.
@@ -73,28 +76,24 @@ class Selector {
   void Finish(Search<Key> search, const Key* keys, int64_t count, std::array<Key*, 2> buffers) {
     // Bounds the work on keys that happen to fool every sample.
     constexpr int kMostRounds = 24;
-    int64_t spread = 1;
-    for (int round = 0; count > kMostForQuickselect && !search.done() && round < kMostRounds;
-         ++round) {
-      const int64_t samples = count >= 1 << 14 ? kMostSorted : 64;
-      for (int64_t i = 0; i < samples; ++i) sample_[i] = keys[sampler_.Place(i, samples, count)];
-      Sort(sample_.data(), samples);
-      const auto margin = spread * static_cast<int64_t>(std::sqrt(samples));
-      const std::array<Key, 2> pivots = search.Pivots(sample_.data(), samples, count, margin);
-      const Sifted sifted = kernels_.sift(keys, count, pivots[0], pivots[1], buffers[0]);
-      if (!search.Narrow(pivots, sifted)) {
-        spread *= 2;
-        continue;
+    for (int round = 0; count > kMostCompared && !search.done() && round < kMostRounds; ++round) {
+      std::array<Key, 2> pivots = Pivots(search, keys, count);
+      Sifted sifted = kernels_.sift(keys, count, pivots[0], pivots[1], buffers[0]);
+      while (!search.Narrow(pivots, sifted)) {
+        // The ranks lie to one side, so this cannot miss again.
+        pivots = search.RankOf(search.first) < sifted.low.below
+                     ? std::array{std::numeric_limits<Key>::min(), pivots[0]}
+                     : std::array{pivots[1], std::numeric_limits<Key>::max()};
+        sifted = kernels_.sift(keys, count, pivots[0], pivots[1], buffers[0]);
       }
-      spread = 1;
       keys = buffers[0];
       count = sifted.kept();
       std::swap(buffers[0], buffers[1]);
     }
     if (search.done()) return;
-    if (count <= kMostForQuickselect) {
-      const std::array<Key, 2> found =
-          kernels_.select(keys, count, search.RankOf(search.first), buffers[0], buffers[1]);
+    if (count <= kMostCompared) {
+      const std::array<Key, 2> found = kernels_.select(
+          keys, count, {search.RankOf(search.first), search.RankOf(search.end - 1)});
       std::copy_n(found.begin(), search.end - search.first, search.choice->key + search.first);
       return;
     }
@@ -104,16 +103,23 @@ class Selector {
   }
 
  private:
-  // About as many as a sorting network takes.
-  static constexpr int64_t kMostSorted = 256;
-  // Up to here its further passes cost less than sorting a sample, for which Highway 1.0 makes a
-  // system call.
-  static constexpr int64_t kMostForQuickselect = 4096;
+  static constexpr int64_t kMostCompared = 64;
+  static constexpr int64_t kMostSamples = 256;
+
+  // Comparing all pairs of the sample takes about as many steps as the pass that follows.
+  std::array<Key, 2> Pivots(const Search<Key>& search, const Key* keys, int64_t count) {
+    const int64_t samples = std::min(kMostSamples, RoundUp(std::lround(std::sqrt(count)), 16));
+    Sampler sampler = sampler_;
+    for (int64_t i = 0; i < samples; ++i) sample_[i] = keys[sampler.Place(i, samples, count)];
+    sampler_ = sampler;
+    const auto margin = static_cast<int64_t>(0.8 * std::sqrt(samples));
+    return kernels_.select(sample_.data(), samples, search.SampleRanks(samples, count, margin));
+  }
 
   const KeyKernels<Key>& kernels_ = BestKeyKernels(Key());
   hwy::Sorter sorter_;
   Sampler sampler_;
-  std::array<Key, kMostSorted> sample_;
+  std::array<Key, kMostSamples> sample_;
 };
 
 // Makes all the choices of one slice from its sorted keys.

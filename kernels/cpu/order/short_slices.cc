@@ -28,7 +28,10 @@ class ShortSlices {
   absl::Status Choose(const Box& group) {
     TENFOLD_RETURN_IF_ERROR(loader_.Load(group, task_.chunks.At(0), tile_, 0));
     const Lanes lanes{tile_.keys, task_.plan.slice_count, group.cells};
-    if (order::IsFloating(task_.kind)) {
+    const int64_t keys = lanes.steps * lanes.slices;
+    const order::Census census = tile_.After(0, keys).TakeCensus(kernels_, task_.kind);
+    alike_ = census.count - census.nans == keys;
+    if (!alike_) {
       std::fill_n(keys_, lanes.slices, order::kNanKey<Key>);
       kernels_.count_lanes(lanes, keys_, numbers_, counts_);
     } else {
@@ -51,13 +54,28 @@ class ShortSlices {
     const bool is_mode = pick.statistic == Statistic::kMode;
     if (is_mode) kernels_.mode_lanes(lanes, counts_, wanted_[0]);
     bool has_second = false;
-    for (int64_t i = 0; i < slices; ++i) {
-      order::Choice& choice = choices[i * pitch];
-      order::Aim(pick, {counts_[i], counts_[i] - numbers_[i]}, choice);
-      if (is_mode) choice.rank[0] = choice.rank[1] = wanted_[0][i];
-      wanted_[0][i] = static_cast<Key>(choice.rank[0]);
-      wanted_[1][i] = static_cast<Key>(choice.rank[1]);
-      has_second |= choice.weight > 0;
+    const auto aim = [&](auto aim_one) {
+      for (int64_t i = 0; i < slices; ++i) {
+        order::Choice& choice = choices[i * pitch];
+        aim_one(i, choice);
+        wanted_[0][i] = static_cast<Key>(choice.rank[0]);
+        wanted_[1][i] = static_cast<Key>(choice.rank[1]);
+        has_second |= choice.weight > 0;
+      }
+    };
+    if (alike_ && !is_mode) {
+      order::Choice alike{};
+      order::Aim(pick, {lanes.steps, 0}, alike);
+      aim([alike](int64_t, order::Choice& choice) {
+        choice.rank[0] = alike.rank[0];
+        choice.rank[1] = alike.rank[1];
+        choice.weight = alike.weight;
+      });
+    } else {
+      aim([&](int64_t i, order::Choice& choice) {
+        order::Aim(pick, {counts_[i], counts_[i] - numbers_[i]}, choice);
+        if (is_mode) choice.rank[0] = choice.rank[1] = wanted_[0][i];
+      });
     }
     for (int end = has_second ? 1 : 0; end >= 0; --end) {
       kernels_.take_lanes(lanes, ranks_, wanted_[end], keys_, steps_);
@@ -76,6 +94,7 @@ class ShortSlices {
   KeyLoader<Key> loader_;
   ChoiceWriter writer_;
   Run<Key> tile_;
+  bool alike_ = false;  // No slice of the tile has a NaN or a masked element.
   Key* ranks_;
   order::Choice* choices_;
   // One for each slice.

@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t kLongestShort = 48;
 constexpr int64_t kLongestResident = 1 << 18;
 constexpr int64_t kMostResidentKeys = 1 << 20;
-// Columns are taken at least a cache line at a time, and more while the second cache holds them.
+// Columns are taken at least a cache line at a time, and more while their keys are few.
 constexpr int64_t kLeastColumns = 16;
-constexpr int64_t kCachedKeys = 1 << 17;
+constexpr int64_t kCachedKeys = 1 << 15;
 constexpr int64_t kTileKeys = 1 << 12;
 constexpr int64_t kMostChoices = 1 << 9;
 

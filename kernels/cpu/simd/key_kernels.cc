@@ -33,16 +33,43 @@ struct Loops {
   static HWY_INLINE V All(int64_t x) { return hn::Set(Tag(), static_cast<Key>(x)); }
   static HWY_INLINE int64_t Count(hn::Mask<Tag> mask) { return hn::CountTrue(Tag(), mask); }
   static HWY_INLINE V PlusOneIf(V sum, hn::Mask<Tag> mask) {
-    return hn::IfThenElse(mask, hn::Add(sum, All(1)), sum);
+    if constexpr (HWY_TARGET <= HWY_AVX3) return hn::IfThenElse(mask, hn::Add(sum, All(1)), sum);
+    return hn::Sub(sum, hn::VecFromMask(Tag(), mask));
   }
 
-  // Calls `visit(keys, mask of the lanes that are keys)`.
-  template <class Visit>
+  // Calls `visit(keys, mask of the lanes that are keys)`. Some CPUs start no load before they know
+  // where all earlier stores go, so several vectors are loaded first.
+  template <int kBatch = 8, class Visit>
   static HWY_INLINE void ForEachVector(const Key* keys, int64_t count, Visit visit) {
+    const auto all = [](auto mask) { return mask; };
     int64_t i = 0;
-    for (; i + kLanes <= count; i += kLanes) visit(Load(keys + i), [](auto mask) { return mask; });
+    for (; kBatch > 1 && i + kBatch * kLanes <= count; i += kBatch * kLanes) {
+      V batch[kBatch];
+      for (int k = 0; k < kBatch; ++k) batch[k] = Load(keys + i + k * kLanes);
+#pragma GCC unroll 8
+      for (int k = 0; k < kBatch; ++k) visit(batch[k], all);
+    }
+    for (; i + kLanes <= count; i += kLanes) visit(Load(keys + i), all);
     if (i == count) return;
     visit(Load(keys + i), [&](auto mask) { return hn::And(mask, hn::FirstN(Tag(), count - i)); });
+  }
+
+  // Counts the keys in each of the masks that `test(keys, inside, count)` gives to `count(i, mask)`.
+  // In lanes, since moving a mask out of the vector unit takes longer than the comparison.
+  template <size_t kTests, class Test>
+  static HWY_INLINE std::array<int64_t, kTests> CountEach(const Key* keys, int64_t count,
+                                                          Test test) {
+    constexpr int64_t kMostInLanes = std::numeric_limits<int32_t>::max() / kLanes * kLanes;
+    std::array<int64_t, kTests> counts = {};
+    for (int64_t first = 0; first < count; first += kMostInLanes) {
+      V sums[kTests];
+      for (V& sum : sums) sum = All(0);
+      ForEachVector(keys + first, std::min(kMostInLanes, count - first), [&](V v, auto inside) {
+        test(v, inside, [&](size_t i, auto mask) { sums[i] = PlusOneIf(sums[i], inside(mask)); });
+      });
+      for (size_t i = 0; i < kTests; ++i) counts[i] += hn::GetLane(hn::SumOfLanes(Tag(), sums[i]));
+    }
+    return counts;
   }
 
   static HWY_FLATTEN void Encode(const std::byte* values, int64_t ahead,
@@ -64,67 +91,63 @@ struct Loops {
     }
   }
 
-  static HWY_FLATTEN Around CountAround(const Key* keys, int64_t count, Key pivot) {
-    int64_t below = 0;
-    int64_t above = 0;
+  static HWY_FLATTEN Key Largest(const Key* keys, int64_t count) {
+    const V least = All(std::numeric_limits<Key>::min());
+    V chains[2] = {least, least};
     ForEachVector(keys, count, [&](V v, auto inside) {
-      below += Count(inside(hn::Lt(v, All(pivot))));
-      above += Count(inside(hn::Gt(v, All(pivot))));
+      const V next = hn::Max(chains[0], hn::IfThenElse(inside(hn::FirstN(Tag(), kLanes)), v, least));
+      chains[0] = chains[1];
+      chains[1] = next;
+    });
+    return hn::GetLane(hn::MaxOfLanes(Tag(), hn::Max(chains[0], chains[1])));
+  }
+
+  static HWY_FLATTEN Around CountAround(const Key* keys, int64_t count, Key pivot) {
+    const auto [below, above] = CountEach<2>(keys, count, [&](V v, auto, auto add) {
+      add(0, hn::Lt(v, All(pivot)));
+      add(1, hn::Gt(v, All(pivot)));
     });
     return {below, count - above};
   }
 
   static HWY_FLATTEN Sifted Sift(const Key* keys, int64_t count, Key low, Key high, Key* kept) {
-    int64_t below_low = 0;
-    int64_t above_low = 0;
-    int64_t above_high = 0;
     int64_t between = 0;
-    ForEachVector(keys, count, [&](V v, auto inside) {
-      const auto above = inside(hn::Gt(v, All(low)));
-      const auto keep = hn::And(above, hn::Lt(v, All(high)));
-      below_low += Count(inside(hn::Lt(v, All(low))));
-      above_low += Count(above);
-      above_high += Count(inside(hn::Gt(v, All(high))));
-      // Some CPUs are slow to compress straight to memory.
-      Store(hn::Compress(v, keep), kept + between);
-      between += Count(keep);
-    });
+    const auto [below_low, above_low, above_high] =
+        CountEach<3>(keys, count, [&](V v, auto inside, auto add) {
+          const auto above = hn::Gt(v, All(low));
+          const auto keep = inside(hn::And(above, hn::Lt(v, All(high))));
+          add(0, hn::Lt(v, All(low)));
+          add(1, above);
+          add(2, hn::Gt(v, All(high)));
+          // Some CPUs are slow to compress straight to memory.
+          Store(hn::Compress(v, keep), kept + between);
+          between += Count(keep);
+        });
     const Around around_low{below_low, count - above_low};
     if (low == high) return {around_low, around_low};
     return {around_low, {around_low.through + between, count - above_high}};
   }
 
-  // Quickselect. A side is written over the keys that it came from, and so never ahead of the read.
-  static HWY_FLATTEN std::array<Key, 2> Select(const Key* keys, int64_t count, int64_t rank,
-                                               Key* lower, Key* upper) {
-    Key next = std::numeric_limits<Key>::max();
-    for (uint64_t random = 1;;) {
-      random = random * 6364136223846793005U + 1442695040888963407U;
-      const auto pick = [&](int shift) { return keys[(random >> shift & 0xFFFF) * count >> 16]; };
-      const Key a = pick(48);
-      const Key b = pick(32);
-      const Key pivot = std::max(std::min(a, b), std::min(std::max(a, b), pick(16)));
-      int64_t below = 0;
-      int64_t above = 0;
-      ForEachVector(keys, count, [&](V v, auto inside) {
-        const auto less = inside(hn::Lt(v, All(pivot)));
-        const auto more = inside(hn::Gt(v, All(pivot)));
-        Store(hn::Compress(v, less), lower + below);
-        Store(hn::Compress(v, more), upper + above);
-        below += Count(less);
-        above += Count(more);
-      });
-      const int64_t through = count - above;
-      if (rank >= below && rank < through) {
-        if (rank + 1 < through) return {pivot, pivot};
-        return {pivot, above > 0 ? *std::min_element(upper, upper + above) : next};
+  // The key of a rank is the largest that has no more keys below it.
+  static HWY_FLATTEN std::array<Key, 2> Select(const Key* keys, int64_t count,
+                                               std::array<int64_t, 2> ranks) {
+    V best[2] = {All(std::numeric_limits<Key>::min()), All(std::numeric_limits<Key>::min())};
+    ForEachVector<1>(keys, count, [&](V v, auto inside) {
+      V sums[4] = {All(0), All(0), All(0), All(0)};
+      int64_t i = 0;
+      for (; i + 4 <= count; i += 4) {
+        for (int k = 0; k < 4; ++k) sums[k] = PlusOneIf(sums[k], hn::Gt(v, All(keys[i + k])));
       }
-      const bool goes_down = rank < below;
-      next = goes_down ? pivot : next;
-      keys = goes_down ? lower : upper;
-      count = goes_down ? below : above;
-      rank -= goes_down ? 0 : through;
-    }
+      for (; i < count; ++i) sums[0] = PlusOneIf(sums[0], hn::Gt(v, All(keys[i])));
+      const V below = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
+      for (int k = 0; k < 2; ++k) {
+        const auto fits = inside(hn::Lt(below, All(ranks[k] + 1)));
+        best[k] = hn::IfThenElse(fits, hn::Max(best[k], v), best[k]);
+      }
+    });
+    return {hn::GetLane(hn::MaxOfLanes(Tag(), best[0])),
+            ranks[1] < count ? hn::GetLane(hn::MaxOfLanes(Tag(), best[1]))
+                             : std::numeric_limits<Key>::max()};
   }
 
   static HWY_FLATTEN int64_t Find(const Key* keys, Key key, int64_t nth) {
@@ -216,7 +239,7 @@ struct Loops {
     }
   }
 
-  static constexpr KeyKernels<Key> kTable = {Encode,     CountAround, Sift,      Select,   Find,
+  static constexpr KeyKernels<Key> kTable = {Encode, Largest, CountAround, Sift,      Select,   Find,
                                              CountLanes, RankLanes,   TakeLanes, ModeLanes};
 };
 

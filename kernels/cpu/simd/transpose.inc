@@ -126,9 +126,12 @@ HWY_FLATTEN void Transpose(const std::byte* bytes, int64_t rows, int64_t steps, 
 template <class T>
 HWY_FLATTEN void TransposeMatrix(const std::byte* bytes, int64_t rows, int64_t columns,
                                  int64_t pitch, std::byte* out) {
-  // Each row may be a stream of its own, and they are too many for the hardware to prefetch.
-  const int64_t ahead = pitch <= 2 * columns ? 16 * kLanes * pitch * sizeof(T)
-                                             : RoundUp(columns * sizeof(T), 2 * kCacheLine);
+  // Each row may be a stream of its own, and they are too many for the hardware to prefetch. A
+  // narrow strip is followed downwards, and a wide one to the side.
+  const int64_t width = columns * sizeof(T);
+  const int64_t lead_rows = pitch <= 2 * columns ? 16 * kLanes : width <= kCacheLine ? 32 : 0;
+  const int64_t ahead =
+      lead_rows > 0 ? lead_rows * pitch * sizeof(T) : RoundUp(width, 2 * kCacheLine);
   WithWidth(columns, [&](auto width) {
     constexpr int64_t kWidth = decltype(width)::value;
     for (int64_t next = 0; next < rows; next += kLanes) {
