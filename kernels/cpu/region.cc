@@ -16,6 +16,7 @@ template <class Visit>
 void ForEachCell(Dim rows, Dim columns, Visit visit) {
   if (columns.size >= std::min<int64_t>(rows.size, 8)) {
     for (int64_t r = 0; r < rows.size; ++r) {
+#pragma GCC unroll 4
       for (int64_t c = 0; c < columns.size; ++c) {
         visit(r * rows.stride + c * columns.stride, r * columns.size + c);
       }
@@ -62,8 +63,8 @@ void GatherTransposed(int64_t rows, Dim columns, const Word* from, Word* to) {
 }
 
 template <class Word>
-void GatherMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
-  if (rows.stride == 1 && columns.stride > 1) {
+void GatherMatrix(Dim rows, Dim columns, const Word* from, int64_t ahead, Word* to) {
+  if (rows.size > 1 && rows.stride == 1 && columns.stride > 1) {
     if (const Movers& movers = BestMovers(); sizeof(Word) >= 4 && columns.size >= movers.lanes) {
       return movers.For(sizeof(Word) == 4 ? Element::kFloat32 : Element::kInt64)
           .transpose_matrix(reinterpret_cast<const std::byte*>(from), columns.size, rows.size,
@@ -78,6 +79,7 @@ void GatherMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
     const int64_t whole = std::max<int64_t>(0, rows.size - (kChunk - 1) / columns.size - 1);
     for (int64_t r = 0; r < whole; ++r, from += rows.stride, to += columns.size) {
       const Word first = *from;
+      Prefetch<1>(from, ahead);
       for (int64_t c = 0; c < columns.size; c += kChunk) {
         if (columns.stride == 1) {
           std::memcpy(to + c, from + c, kChunk * sizeof(Word));
@@ -95,7 +97,30 @@ void GatherMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
     }
     return;
   }
-  ForEachCell(rows, columns, [&](int64_t cell, int64_t dense) { to[dense] = from[cell]; });
+  ForEachCell(rows, columns, [&](int64_t cell, int64_t dense) {
+    Prefetch<1>(from + cell, ahead);
+    to[dense] = from[cell];
+  });
+}
+
+// For matrices too small to repay a call each: one cell of all of them at a time.
+template <class Word>
+void GatherStack(Dim layers, Dim rows, Dim columns, const Word* from, int64_t ahead, Word* to) {
+  const int64_t cells = rows.size * columns.size;
+  ForEachCell(rows, columns, [&](int64_t cell, int64_t dense) {
+    for (int64_t i = 0; i < layers.size; ++i) {
+      Prefetch<1>(from + i * layers.stride + cell, ahead);
+      to[i * cells + dense] = from[i * layers.stride + cell];
+    }
+  });
+}
+
+template <class Visit>
+void WithWord(int64_t bytes, Visit visit) {
+  if (bytes == 1) return visit(uint8_t());
+  if (bytes == 2) return visit(uint16_t());
+  if (bytes == 4) return visit(uint32_t());
+  visit(uint64_t());
 }
 
 template <class Word>
@@ -111,33 +136,32 @@ void ScatterMatrix(Dim rows, Dim columns, const Word* from, Word* to) {
 
 }  // namespace
 
-template <class Copy>
-void Region::ForEachMatrix(int64_t element_bytes, Copy copy) const {
-  const Dim columns = rank_ >= 1 ? dims_[rank_ - 1] : Dim{1, 1};
-  const Dim rows = rank_ >= 2 ? dims_[rank_ - 2] : Dim{1, 0};
-  auto visit = [&](int64_t offset, int64_t dense) {
-    if (element_bytes == 1) return copy(uint8_t(), rows, columns, offset, dense);
-    if (element_bytes == 2) return copy(uint16_t(), rows, columns, offset, dense);
-    if (element_bytes == 4) return copy(uint32_t(), rows, columns, offset, dense);
-    copy(uint64_t(), rows, columns, offset, dense);
-  };
-  Walk(0, rank_ - 2, 0, 0, count_, visit);
-}
-
-void Region::Gather(const std::byte* tensor, int64_t element_bytes, std::byte* dense) const {
-  ForEachMatrix(element_bytes,
-                [&]<class Word>(Word, Dim rows, Dim columns, int64_t from, int64_t to) {
-                  GatherMatrix(rows, columns, reinterpret_cast<const Word*>(tensor) + from,
-                               reinterpret_cast<Word*>(dense) + to);
-                });
+void Region::Gather(const std::byte* tensor, int64_t element_bytes, std::byte* dense,
+                    int64_t ahead) const {
+  constexpr int64_t kSmallMatrix = 16;
+  const Dim layers = FromEnd(3);
+  const Dim rows = FromEnd(2);
+  const Dim columns = FromEnd(1);
+  const bool stacks = rows.size * columns.size < std::min(kSmallMatrix, layers.size);
+  WithWord(element_bytes, [&]<class Word>(Word) {
+    auto visit = [&](int64_t offset, int64_t at) {
+      const Word* const from = reinterpret_cast<const Word*>(tensor) + offset;
+      Word* const to = reinterpret_cast<Word*>(dense) + at;
+      if (stacks) return GatherStack(layers, rows, columns, from, ahead, to);
+      GatherMatrix(rows, columns, from, ahead, to);
+    };
+    Walk(0, rank_ - (stacks ? 3 : 2), 0, 0, count_, visit);
+  });
 }
 
 void Region::Scatter(const std::byte* dense, int64_t element_bytes, std::byte* tensor) const {
-  ForEachMatrix(element_bytes,
-                [&]<class Word>(Word, Dim rows, Dim columns, int64_t to, int64_t from) {
-                  ScatterMatrix(rows, columns, reinterpret_cast<const Word*>(dense) + from,
-                                reinterpret_cast<Word*>(tensor) + to);
-                });
+  WithWord(element_bytes, [&]<class Word>(Word) {
+    auto visit = [&](int64_t offset, int64_t at) {
+      ScatterMatrix(FromEnd(2), FromEnd(1), reinterpret_cast<const Word*>(dense) + at,
+                    reinterpret_cast<Word*>(tensor) + offset);
+    };
+    Walk(0, rank_ - 2, 0, 0, count_, visit);
+  });
 }
 
 }  // namespace tenfold::cpu

@@ -35,8 +35,10 @@ class Region {
     Walk(0, run() > 1 ? rank_ - 1 : rank_, 0, 0, count_, visit);
   }
 
-  // Copy between the box that starts at `tensor` and its dense copy. Gather may read the padding.
-  void Gather(const std::byte* tensor, int64_t element_bytes, std::byte* dense) const;
+  // Copy between the box that starts at `tensor` and its dense copy. Gather may read the padding,
+  // and prefetches `ahead` bytes after what it reads.
+  void Gather(const std::byte* tensor, int64_t element_bytes, std::byte* dense,
+              int64_t ahead = 0) const;
   void Scatter(const std::byte* dense, int64_t element_bytes, std::byte* tensor) const;
 
   struct Dim {
@@ -58,9 +60,7 @@ class Region {
     }
   }
 
-  // Calls `copy(word type, rows, columns, tensor offset, dense offset)` for each innermost matrix.
-  template <class Copy>
-  void ForEachMatrix(int64_t element_bytes, Copy copy) const;
+  Dim FromEnd(int place) const { return rank_ >= place ? dims_[rank_ - place] : Dim{1, 1}; }
 
   int rank_ = 0;
   int64_t count_ = 1;

@@ -19,9 +19,9 @@ Dense Stage::Read(const Region& region, Dense tensor, DType stored, DType wanted
               buffer + dense * SizeOf(wanted));
     });
   } else if (stored == wanted) {
-    region.Gather(tensor.data, SizeOf(stored), buffer);
+    region.Gather(tensor.data, SizeOf(stored), buffer, tensor.ahead);
   } else {
-    region.Gather(tensor.data, SizeOf(stored), raw_);
+    region.Gather(tensor.data, SizeOf(stored), raw_, tensor.ahead);
     movers_.ConverterFor(stored, wanted)(raw_, region.count(), 0, buffer);
   }
   return {buffer};

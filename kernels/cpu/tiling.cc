@@ -20,6 +20,8 @@ constexpr int64_t kCrossedGradientBytes = 1024;
 constexpr int64_t kWidestBlock = 4096;
 constexpr int64_t kNarrowestBlock = 256;
 constexpr int64_t kEnoughPieces = 8;
+// Rows that have the same weights stage them once for this many.
+constexpr int64_t kRowsSharingWeights = 64;
 // A line takes axes whole up to this many cells.
 constexpr int64_t kWholeLine = 256;
 // Below this width, too many lanes of a line would be idle.
@@ -139,9 +141,12 @@ void Tiling::ChooseSizes(const Load& load, int64_t block_width) {
     block_slots = block_width;
   } else if (pattern == Pattern::kAlong) {
     const int64_t row_steps = load.alone ? 2 * max_steps : max_steps;
-    tile_steps = std::min(step.size, (inner_cells == 1 ? row_steps : steps_for(SlotsOf(1))) * fold);
+    const int64_t most = (inner_cells == 1 ? row_steps : steps_for(SlotsOf(1))) * fold;
+    // In like parts, since a tile can prefetch only as much of the next as it has itself.
+    const int64_t part = RoundUp(CeilDiv(step.size, CeilDiv(step.size, most)), 2 * fold);
+    tile_steps = std::min({step.size, most, part});
     tile_extent = extent_for(elements / tile_steps);
-    block_slots = load.lanes * load.lanes;
+    block_slots = load.lanes * (follows_rows_ ? load.lanes : kRowsSharingWeights);
   } else {
     tile_steps = std::min(step.size, max_steps);
     tile_extent = extent_for(elements / tile_steps);

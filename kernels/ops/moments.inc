@@ -17,14 +17,15 @@ struct Moments {
 
   // A number to take deviations from, equal to the elements if they are all alike.
   template <class Tile>
-  TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight) {
+  TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight,
+                                const FoldParams& params) {
     // Any element costs at most 8 bits, which float32 data can spare.
     if constexpr (!kIsWide<T> && Tile::kDense) return tile.First();
     Real element = Widen(tile.Glance().Reduce(
         Lanes<T>(kLowest<T>),
         [](Lanes<T> m, const auto& e) { return Max(m, e.Keep(e.Value(), Lanes<T>(kLowest<T>))); },
         [](Lanes<T> a, Lanes<T> b) { return Max(a, b); }));
-    if constexpr (!kIsWide<T> && !Tile::kWeighted) return element;
+    if (!kIsWide<T> && !(Tile::kWeighted && params.weighted)) return element;
     element = element * scale.ElementFactor();
     const Real offset = SumOf(tile, [&](const auto& e) {
       return (e.Wide() * scale.ElementFactor() - element) * ScaledWeight(e, scale);
@@ -61,7 +62,7 @@ struct Moments {
     const auto scale = Scale<T>::Of(tile);
     const Real weight = tile.Weight(scale.WeightFactor());
     const auto some = weight > Real(0);
-    Real centre = Select(some, Centre(tile, scale, weight), Real(0));
+    Real centre = Select(some, Centre(tile, scale, weight, params), Real(0));
     const Pair<Real> sums = Deviations(tile, scale, centre);
     Real offset = sums.first * Select(some, Real(1) / weight, Real(0));
     const Real deviations = sums.second - sums.first * offset;

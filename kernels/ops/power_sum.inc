@@ -60,23 +60,27 @@ struct PowerSum {
                   MulAdd(power, log - Widen(high), power));
   }
 
+  TENFOLD_OP static Real QuickTerm(Real magnitude, Real pivot, Real inverse, double p) {
+    return Select(magnitude == pivot, Real(1), QuickPower(magnitude * inverse, p));
+  }
+
+  // Far from 1, p would magnify the quick way's error or be lost in it.
+  TENFOLD_OP static bool MayHurry(double p) {
+    return !kIsWide<T> && p * p > 0x1p-12 && p * p < 0x1p12;
+  }
+
   template <class Tile>
   TENFOLD_OP static State Fold(const Tile& tile, const FoldParams& params) {
     const Lanes<T> sign(params.p > 0 ? 1 : -1);
     const Real key =
         Widen(LargestOf<T>(tile.Glance(), [&](const auto& e) { return Abs(e.Value()) * sign; }));
     const Real pivot = params.p > 0 ? MaxOrNan(key, Real(0)) : -key;
-    // Far from 1, p would magnify the quick way's error or be lost in it.
-    const bool may_hurry =
-        !kIsWide<T> && params.p * params.p > 0x1p-12 && params.p * params.p < 0x1p12;
-    const auto hurries = IsFinite(pivot) & (pivot > Real(0)) & (Real(may_hurry) > Real(0));
+    const auto hurries = IsFinite(pivot) & (pivot > Real(0)) & (Real(MayHurry(params.p)) > Real(0));
     Real total(0);
     if (Any(hurries)) {
       const Real inverse = Real(1) / pivot;
-      total = SumOf(tile, [&](const auto& e) {
-        const Real magnitude = Abs(e.Wide());
-        return Select(magnitude == pivot, Real(1), QuickPower(magnitude * inverse, params.p));
-      });
+      total = SumOf(
+          tile, [&](const auto& e) { return QuickTerm(Abs(e.Wide()), pivot, inverse, params.p); });
     }
     if (Any(!hurries)) {
       const auto term = [&](const auto& e) { return Term(Abs(e.Wide()), pivot, params.p); };
@@ -100,10 +104,14 @@ struct Norm {
   using Source = PowerSum<T>;
   using State = typename Source::State;
 
-  // The gradient is sign(x) (|x| / pivot)^(p - 1) times mantissa * 2^exponent.
+  // The gradient is sign(x) (|x| / pivot)^(p - 1) times `gain`, and times 2^`extra` unless it
+  // Hurries. Then `extra` is 1 / pivot.
   struct Slope {
-    Real pivot, mantissa, exponent;
+    Real pivot, gain, extra;
   };
+
+  // The quick way takes only powers of at most 1.
+  TENFOLD_OP static bool Hurries(double p) { return Source::MayHurry(p) && (p > 1 || p < 0); }
 
   TENFOLD_OP static Split TotalToThe(const State& s, double power) {
     const Real total = s.total.Value();
@@ -123,17 +131,25 @@ struct Norm {
   TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& params) {
     const Split factor = TotalToThe(s, 1 / params.p - 1);
     const Split gain = Frexp(incoming);
-    const Real mantissa = Select(IsNan(s.pivot), s.pivot, factor.mantissa * gain.mantissa);
-    return {s.pivot, Select(s.pivot == Real(0), Real(0), mantissa),
-            factor.exponent + gain.exponent};
+    const Real mantissa =
+        Select(IsNan(s.pivot), s.pivot,
+               Select(s.pivot == Real(0), Real(0), factor.mantissa * gain.mantissa));
+    const Real exponent = factor.exponent + gain.exponent;
+    if (Hurries(params.p)) return {s.pivot, Ldexp(mantissa, exponent), Real(1) / s.pivot};
+    return {s.pivot, mantissa, exponent};
   }
 
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope, const Params& params) {
     return [=](const auto& e) {
       const Real x = e.Wide();
-      const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
-      const Real size = Ldexp(ratio.mantissa * slope.mantissa, ratio.exponent + slope.exponent);
+      Real size;
+      if (Hurries(params.p)) {
+        size = slope.gain * Source::QuickTerm(Abs(x), slope.pivot, slope.extra, params.p - 1);
+      } else {
+        const Split ratio = Source::Ratio(Abs(x), slope.pivot, params.p - 1);
+        size = Ldexp(ratio.mantissa * slope.gain, ratio.exponent + slope.extra);
+      }
       // Like inf / inf, the share of an infinite element in an infinite norm has no value.
       return TimesSign(Select(IsFinite(x) | IsFinite(slope.pivot), size, Real(kNan)), x);
     };

@@ -106,9 +106,13 @@ absl::Status CheckSlices(const Plan& plan, const Dims& shape) {
 Axes Simplify(Axes axes, Operand leader) {
   axes.erase(std::remove_if(axes.begin(), axes.end(), [](const Axis& a) { return a.size == 1; }),
              axes.end());
-  // A broadcast axis goes outermost, so that the inner loops still move through memory.
-  const auto rank = [leader](const Axis& axis) {
-    return axis.strides[leader] == 0 ? std::numeric_limits<int64_t>::max() : axis.strides[leader];
+  // A broadcast axis goes outermost, so that the inner loops run through memory. If none can, it
+  // goes innermost, so that scattered elements are fetched only once.
+  const bool runs = std::any_of(axes.begin(), axes.end(),
+                                [leader](const Axis& a) { return a.strides[leader] == 1; });
+  const auto rank = [&](const Axis& axis) {
+    const int64_t stride = axis.strides[leader];
+    return stride == 0 && runs ? std::numeric_limits<int64_t>::max() : stride;
   };
   std::stable_sort(axes.begin(), axes.end(),
                    [&](const Axis& a, const Axis& b) { return rank(a) > rank(b); });

@@ -36,8 +36,8 @@ struct KeyKernels {
   Around (*count)(const Key* keys, int64_t count, Key pivot);
   // Also copies the keys that lie strictly between the pivots.
   Sifted (*sift)(const Key* keys, int64_t count, Key low, Key high, Key* kept);
-  // The keys of two ranks, by comparing all pairs. A first rank below the keys' gives the least Key,
-  // and a second above them the greatest.
+  // The keys of two ranks, by comparing all pairs. A first rank below the keys' gives the least
+  // Key, and a second above them the greatest.
   std::array<Key, 2> (*select)(const Key* keys, int64_t count, std::array<int64_t, 2> ranks);
   // The index of the `nth` key, from 0, that equals `key`. There is one.
   int64_t (*find)(const Key* keys, Key key, int64_t nth);

@@ -102,7 +102,7 @@ class LongGroup {
     for (int64_t i = piece * piece_chunks_; i < end; ++i) {
       const Box chunk = std::exchange(next, task_.chunks.At((i + 1) % task_.chunks.count()));
       TENFOLD_RETURN_IF_ERROR(worker.loader.Load(group_, chunk, worker.tile, chunk.cells,
-                                                  next.origin[kInput] - chunk.origin[kInput]));
+                                                 next.origin[kInput] - chunk.origin[kInput]));
       visit(chunk,
             [&](int64_t slice) { return worker.tile.After(slice * chunk.cells, chunk.cells); });
       if (i % 64 == 63) TENFOLD_RETURN_IF_ERROR(task_.context.CheckCancelled());

@@ -54,8 +54,8 @@ struct Loops {
     visit(Load(keys + i), [&](auto mask) { return hn::And(mask, hn::FirstN(Tag(), count - i)); });
   }
 
-  // Counts the keys in each of the masks that `test(keys, inside, count)` gives to `count(i, mask)`.
-  // In lanes, since moving a mask out of the vector unit takes longer than the comparison.
+  // Counts the keys in each of the masks that `test(keys, inside, count)` gives to `count(i,
+  // mask)`. In lanes, since moving a mask out of the vector unit takes longer than the comparison.
   template <size_t kTests, class Test>
   static HWY_INLINE std::array<int64_t, kTests> CountEach(const Key* keys, int64_t count,
                                                           Test test) {
@@ -95,7 +95,8 @@ struct Loops {
     const V least = All(std::numeric_limits<Key>::min());
     V chains[2] = {least, least};
     ForEachVector(keys, count, [&](V v, auto inside) {
-      const V next = hn::Max(chains[0], hn::IfThenElse(inside(hn::FirstN(Tag(), kLanes)), v, least));
+      const V next =
+          hn::Max(chains[0], hn::IfThenElse(inside(hn::FirstN(Tag(), kLanes)), v, least));
       chains[0] = chains[1];
       chains[1] = next;
     });
@@ -239,8 +240,8 @@ struct Loops {
     }
   }
 
-  static constexpr KeyKernels<Key> kTable = {Encode, Largest, CountAround, Sift,      Select,   Find,
-                                             CountLanes, RankLanes,   TakeLanes, ModeLanes};
+  static constexpr KeyKernels<Key> kTable = {Encode, Largest,    CountAround, Sift,      Select,
+                                             Find,   CountLanes, RankLanes,   TakeLanes, ModeLanes};
 };
 
 }  // namespace

@@ -37,7 +37,13 @@ HWY_FLATTEN bool Convert(const std::byte* bytes, int64_t count, int64_t ahead, s
   int misfits = 0;
   ForEachIndex(
       count, [&](int64_t i) { Prefetch<kRun * sizeof(From)>(from + i, ahead); },
-      [&](int64_t i) { misfits |= Encode(Decode(from[i]), to[i]) ? 0 : 1; });
+      [&](int64_t i) {
+        if constexpr (std::is_same_v<From, Bool>) {
+          Encode((from[i].byte + 255) >> 8, to[i]);  // Decode's comparison would not vectorise.
+        } else {
+          misfits |= Encode(Decode(from[i]), to[i]) ? 0 : 1;
+        }
+      });
   return misfits == 0;
 }
 
