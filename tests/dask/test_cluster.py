@@ -1,5 +1,6 @@
 """Three workers, each with a server too small for the array. TENFOLD_TEST_SCALE enlarges both."""
 
+import collections
 import gc
 import os
 import signal
@@ -143,6 +144,19 @@ def test_a_reduction_moves_only_states(cluster, x):
     assert 0 < bytes_moved(cluster) - before < 1000 * 24
     x.gradient("nanvar", weights=np.ones(70))
     assert bytes_moved(cluster) - before < 5000 * 24
+
+
+def test_a_rechunked_gradient_is_spread_evenly(cluster, x):
+    for _ in range(3):
+        gradient = x.gradient("median", dim=1)
+        assert gradient.chunks != x.chunks
+        held = cluster.who_has(distributed.futures_of(gradient._blocks))
+        sizes = collections.Counter()
+        for (_, *index), (worker,) in held.items():
+            sizes[worker] += gradient._blocks.blocks[tuple(index)].size
+        assert len(sizes) == 3 and max(sizes.values()) < 1.25 * min(sizes.values())
+        del gradient
+        eventually(lambda: handles(cluster) == 24)
 
 
 def test_chunks_are_freed_with_their_array(cluster, x):

@@ -12,7 +12,7 @@ import distributed
 from distributed.stealing import fast_tasks
 
 # The names of the tasks that give chunks.
-UPLOAD, GRADIENT = "tenfold-upload", "tenfold-gradient"
+UPLOAD, GRADIENT = _GIVE_CHUNKS = "tenfold-upload", "tenfold-gradient"
 
 
 class StayWithChunks(distributed.SchedulerPlugin):
@@ -22,11 +22,9 @@ class StayWithChunks(distributed.SchedulerPlugin):
     idempotent = True
 
     def update_graph(self, scheduler: distributed.Scheduler, *, tasks: Any, **others: Any) -> None:
-        fast_tasks.add(UPLOAD)  # These are the kinds that idle workers may not steal.
+        fast_tasks.update(_GIVE_CHUNKS)  # These are the kinds that idle workers may not steal.
         for task in filter(None, map(scheduler.tasks.get, tasks)):
-            chunks = [
-                d for d in task.dependencies if d.prefix.name in (UPLOAD, GRADIENT) and d.who_has
-            ]
+            chunks = [d for d in task.dependencies if d.prefix.name in _GIVE_CHUNKS and d.who_has]
             if chunks and not task.worker_restrictions:
                 holders = max(chunks, key=lambda chunk: chunk.nbytes).who_has or ()
                 task.worker_restrictions = {worker.address for worker in holders}
@@ -36,7 +34,7 @@ class StayWithChunks(distributed.SchedulerPlugin):
 
 @contextlib.contextmanager
 def spread_evenly(client: distributed.Client, chunks: Sequence[Sequence[int]]) -> Iterator[None]:
-    """Prefers a worker for each upload. Else the first to be ready would fill its server.
+    """Prefers a worker for each new chunk. Else the first to be ready would fill its server.
 
     Arrays with equal chunks get equal workers, and so can be one another's operands for free.
     """
@@ -49,7 +47,7 @@ def spread_evenly(client: distributed.Client, chunks: Sequence[Sequence[int]]) -
             heapq.heapreplace(loads, (load + math.prod(size for _, size in block), worker))
 
     def workers(key: Any) -> list[str]:
-        return preferred.get(key[1:], []) if str(key[0]).startswith(UPLOAD) else []
+        return preferred.get(key[1:], []) if str(key[0]).startswith(_GIVE_CHUNKS) else []
 
     # Fusing single tasks would rename them. Whole layers are still fused.
     with (

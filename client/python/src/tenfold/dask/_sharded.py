@@ -100,7 +100,11 @@ class Sharded(Reductions[da.Array, Array]):
             )
         incoming = [None if grad is None else _as_dask(grad) for grad in grads]
         dtype = "float32" if self.dtype.startswith("float8") else self.dtype
-        return Sharded(self._client, graph.gradient(results, incoming, dtype))
+        blocks = graph.gradient(results, incoming, dtype)
+        if blocks.chunks == self.chunks:
+            return Sharded(self._client, blocks)
+        with spread_evenly(self._client, blocks.chunks):  # They have no chunks to stay with.
+            return Sharded(self._client, blocks)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
