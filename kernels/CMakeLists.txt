@@ -14,6 +14,8 @@ target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-
 # Interleaves the two chains of a loop, whose latency the CPU's own window cannot hide.
 set_source_files_properties(cpu/simd/float32_kernels.cc cpu/simd/float64_kernels.cc PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
 set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc cpu/simd/slot_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Without it, GCC copies the table of Highway 1.0's Compress to the stack for every vector.
+set_property(SOURCE cpu/simd/key_kernels.cc APPEND PROPERTY COMPILE_OPTIONS -fmerge-all-constants)
 
 if(TENFOLD_CUDA)
   tenfold_folder(tenfold_cuda cuda tenfold_ops tenfold_device CUDA::cudart_static)

@@ -29,6 +29,15 @@ Box Boxes::At(int64_t index) const {
 
 Box Boxes::CellAt(int64_t cell) const { return {Moved(PerOperand{}, all_, cell), cell, 1}; }
 
+int64_t Boxes::OffsetOf(int64_t cell, Operand operand) const {
+  if (all_.empty()) return 0;
+  int64_t offset = 0;
+  for (size_t i = all_.size() - 1; i > 0; cell /= all_[i--].size) {
+    offset += cell % all_[i].size * all_[i].strides[operand];
+  }
+  return offset + cell * all_[0].strides[operand];
+}
+
 void Boxes::AppendTo(Region& region, const Box& box, Operand operand) const {
   if (box.cells == 1) return;
   region.Append(box.cells / inner_cells_, cut_.strides[operand]);

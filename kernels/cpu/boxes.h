@@ -24,6 +24,8 @@ class Boxes {
 
   Box At(int64_t index) const;
   Box CellAt(int64_t cell) const;
+  // One operand's part of that cell's origin, at a fraction of the cost.
+  int64_t OffsetOf(int64_t cell, Operand operand) const;
   void AppendTo(Region& region, const Box& box, Operand operand) const;
 
  private:

@@ -236,10 +236,11 @@ std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tens
   const std::optional<Panel::Strides> strides = StridesInPlace(kGradient);
   const int64_t lanes = movers_.lanes;
   if (!strides || transposed_ != nullptr || signature_.abs ||
-      ComputedAs(signature_.input) != dtype_ || panel_.tail != 0 ||
-      lanes * SizeOf(dtype_) < kCacheLine) {
+      ComputedAs(signature_.input) != dtype_ || panel_.tail != 0) {
     return std::nullopt;
   }
+  // Memory takes whole cache lines, so narrower vectors must follow one another.
+  if (lanes * SizeOf(dtype_) < kCacheLine && strides->step != lanes) return std::nullopt;
   const int64_t all =
       tile.origin[kGradient] | strides->group | strides->step | tiling_.SlotsOf(tile.extent);
   if ((all & (lanes - 1)) != 0) return std::nullopt;

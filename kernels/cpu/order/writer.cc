@@ -17,15 +17,16 @@ absl::Status ChoiceWriter::Write(const Box& group, const order::Choice* choices)
     return absl::OkStatus();
   }
   for (int64_t i = 0; i < group.cells; ++i, choices += picks.size()) {
-    const PerOperand slice = task_.groups.CellAt(group.first + i).origin;
+    const int64_t slice = group.first + i;
+    const int64_t result = task_.groups.OffsetOf(slice, kResult);
     if (task_.selection.gradient != nullptr) {
       order::ShareGradient(
-          picks.data(), choices, static_cast<int>(picks.size()), slice[kResult],
+          picks.data(), choices, static_cast<int>(picks.size()), result,
           [&](int64_t position, double amount) { AddGradient(slice, position, amount); });
       continue;
     }
     for (size_t p = 0; p < picks.size(); ++p) {
-      order::WriteTiedState(choices[p], task_.kind, picks[p].tied_state + slice[kResult],
+      order::WriteTiedState(choices[p], task_.kind, picks[p].tied_state + result,
                             task_.plan.result_count);
     }
   }
@@ -64,10 +65,11 @@ absl::Status ChoiceWriter::WriteResults(const Box& group, const Pick& pick,
   return absl::OkStatus();
 }
 
-void ChoiceWriter::AddGradient(const PerOperand& slice, int64_t position, double amount) const {
+void ChoiceWriter::AddGradient(int64_t slice, int64_t position, double amount) const {
   const Inputs& inputs = task_.inputs;
-  const PerOperand within = task_.chunks.CellAt(position).origin;
-  const auto index = [&](Operand operand) { return slice[operand] + within[operand]; };
+  const auto index = [&](Operand operand) {
+    return task_.groups.OffsetOf(slice, operand) + task_.chunks.OffsetOf(position, operand);
+  };
   if (task_.plan.recipe.signature.abs) {
     double x = LoadReal(inputs.input.first(), inputs.input.dtype, index(kInput));
     if (inputs.minus) x -= LoadReal(inputs.minus->first(), inputs.minus->dtype, index(kMinus));
@@ -75,8 +77,8 @@ void ChoiceWriter::AddGradient(const PerOperand& slice, int64_t position, double
   }
   std::byte* const gradient = task_.selection.gradient;
   const DType dtype = ComputedAs(inputs.input.dtype);
-  StoreElement(LoadReal(gradient, dtype, index(kGradient)) + amount, gradient, dtype,
-               index(kGradient));
+  const int64_t at = index(kGradient);
+  StoreElement(LoadReal(gradient, dtype, at) + amount, gradient, dtype, at);
 }
 
 }  // namespace tenfold::cpu

@@ -16,7 +16,7 @@ class ChoiceWriter {
 
  private:
   absl::Status WriteResults(const Box& group, const Pick& pick, const order::Choice* choices) const;
-  void AddGradient(const PerOperand& slice, int64_t position, double amount) const;
+  void AddGradient(int64_t slice, int64_t position, double amount) const;
 
   const OrderTask& task_;
   Stage stage_;

@@ -13,6 +13,7 @@ SCRATCH = {
     "median": 0.25,
     "mode": 1.01,
 }
+MESSAGES = 3 << 20  # What an upload has in flight, whatever its size.
 
 
 def print_growth():
@@ -21,7 +22,7 @@ def print_growth():
         times = []
         for part in (values[: len(values) // 10], values):
             with tenfold.local(
-                devices="cpu", memory_limit=int(part.nbytes * (1 + share))
+                devices="cpu", memory_limit=int(part.nbytes * (1 + share)) + MESSAGES
             ) as client:
                 x, runs = client.upload(part), 1 if op == "mode" else 7
                 ways = [lambda x=x, op=op, dim=dim: x.reduce(op, dim) for dim in (None, 1, 0)]

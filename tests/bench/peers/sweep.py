@@ -59,7 +59,9 @@ def draw_shape(rng, count):
         return [rows, count // rows]
     rank = rng.choice([2, 3]) if kind == "primes" else int(kind[-1])
     shape = [round(2 ** rng.uniform(1, math.log2(count) / rank + 1)) for _ in range(rank - 1)]
-    shape.insert(rng.randrange(rank), max(1, count // math.prod(shape)))
+    if math.prod(shape) > count:
+        return draw_shape(rng, count)
+    shape.insert(rng.randrange(rank), count // math.prod(shape))
     return [prime_below(size) if size > 1 else 1 for size in shape] if kind == "primes" else shape
 
 
