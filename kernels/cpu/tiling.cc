@@ -165,7 +165,7 @@ void Tiling::ChoosePieces(const Load& load) {
   const int64_t piece_elements = std::max(kLeastPieceElements, blocks * block_elements / kPieces);
   blocks_per_piece = std::max<int64_t>(1, piece_elements / block_elements);
   // The states of split blocks wait in memory: under 1% of a large input.
-  const int64_t allowance = std::max(block_elements * load.input_bytes / 128, (256 << 10) / blocks);
+  const int64_t allowance = std::max(block_elements * load.input_bytes / 160, (256 << 10) / blocks);
   const int64_t split_bytes = RoundUp(ResultsOf(block_extent), load.lanes) * load.state_bytes;
   splits = std::clamp<int64_t>(
       std::min(block_elements / piece_elements, allowance / std::max<int64_t>(split_bytes, 1)), 1,

@@ -12,20 +12,25 @@ namespace tenfold::bench {
 namespace {
 
 template <class Work>
-double Typical(int runs, Work work, std::chrono::seconds pause = {}) {
+double Typical(int runs, Work work) {
   std::vector<double> times(runs);
-  for (double& time : times) {
-    if (pause.count() > 0) std::this_thread::sleep_for(pause);
-    time = Time(work);
-  }
+  for (double& time : times) time = Time(work);
   return Median(times);
 }
 
-template <class Work>
-void PrintLatency(const char* name, Work work) {
-  const double busy = Typical(2000, work);
-  absl::PrintF("C++, %s: %.0f us, after 2 s idle %.0f us\n", name, 1e6 * busy,
-               1e6 * Typical(5, work, std::chrono::seconds(2)));
+// They take turns, since where the threads happen to run changes the time of either by half.
+template <class Empty, class Sum>
+void PrintLatencies(int runs, std::chrono::seconds pause, Empty empty, Sum sum) {
+  std::vector<double> empty_times;
+  std::vector<double> sum_times;
+  for (int i = 0; i < runs; ++i) {
+    std::this_thread::sleep_for(pause);
+    empty_times.push_back(Time(empty));
+    std::this_thread::sleep_for(pause);
+    sum_times.push_back(Time(sum));
+  }
+  absl::PrintF("C++, after %d s idle: an empty call %.0f us, row sum %.0f us\n", pause.count(),
+               1e6 * Median(empty_times), 1e6 * Median(sum_times));
 }
 
 void MeasureCalls(const Client& client, const std::string& address) {
@@ -33,14 +38,16 @@ void MeasureCalls(const Client& client, const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   const auto stub = v1::TensorService::NewStub(
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
-  PrintLatency("an empty call", [&] {
+  const auto empty = [&] {
     grpc::ClientContext context;
     v1::ListResponse reply;
     if (!stub->List(&context, {}, &reply).ok()) throw std::runtime_error("List failed");
-  });
+  };
   const Tensor small = client.Zeros({DType::kFloat32, {64, 64}}).value();
   const Reduction sum{{{"sum"}}, {1}};
-  PrintLatency("row sum", [&] { small.Fetch(sum).value(); });
+  const auto fetch = [&] { small.Fetch(sum).value(); };
+  PrintLatencies(5000, std::chrono::seconds(0), empty, fetch);
+  PrintLatencies(5, std::chrono::seconds(2), empty, fetch);
   Batch batch;
   for (int i = 0; i < 1000; ++i) batch.Fetch(small, sum);
   absl::PrintF("C++, row sum in a batch of 1000: %.1f us each\n",

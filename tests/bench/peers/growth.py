@@ -4,7 +4,7 @@ import numpy as np
 import tenfold
 from rivals import timed
 
-# The scratch memory that each may use, as a share of its input.
+# The scratch memory that each may use, as a share of the larger input.
 SCRATCH = {
     "sum": 0.01,
     "var": 0.01,
@@ -13,17 +13,14 @@ SCRATCH = {
     "median": 0.25,
     "mode": 1.01,
 }
-MESSAGES = 3 << 20  # What an upload has in flight, whatever its size.
 
 
 def print_growth():
     values = np.random.default_rng(0).standard_normal(10 << 26, np.float32).reshape(-1, 4096)
     for op, share in SCRATCH.items():
-        times = []
+        times, limit = [], int(values.nbytes * (1 + share))
         for part in (values[: len(values) // 10], values):
-            with tenfold.local(
-                devices="cpu", memory_limit=int(part.nbytes * (1 + share)) + MESSAGES
-            ) as client:
+            with tenfold.local(devices="cpu", memory_limit=limit) as client:
                 x, runs = client.upload(part), 1 if op == "mode" else 7
                 ways = [lambda x=x, op=op, dim=dim: x.reduce(op, dim) for dim in (None, 1, 0)]
                 times.append([timed(runs, way) for way in ways])

@@ -4,7 +4,6 @@ import contextlib
 import multiprocessing
 import os
 import socket
-import time
 import warnings
 from statistics import median
 
@@ -17,10 +16,6 @@ RESIDENT = {}
 
 def timed(runs, way):
     return median(seconds(way) for _ in range(runs))
-
-
-def after_idling(way):
-    return median((time.sleep(2), seconds(way))[1] for _ in range(5))
 
 
 def free_port():

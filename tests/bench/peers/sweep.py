@@ -212,7 +212,13 @@ def check(name, op, result, y, dims, options):
         k: v.expand(y.shape)[last].double() if hasattr(v, "expand") else v
         for k, v in options.items()
     }
-    expected = float(in_pytorch(op, y[last].double(), dims, wide))
+    x = y[last].double()
+    if op == "prod":  # By logarithms, since PyTorch's overflows on the way.
+        x = x - wide.get("minus", 0)
+        x = x.abs() if "abs" in wide else x
+        expected = float(x.sign().prod() * x.abs().log().sum().exp())
+    else:
+        expected = float(in_pytorch(op, x, dims, wide))
     found = result[(-1,) * result.ndim].torch()
     rounded = float(found.new_tensor(expected) if found.is_floating_point() else expected)
     slack = {"float16": 2e-3, "bfloat16": 2e-2}.get(result.dtype, 1e-5)

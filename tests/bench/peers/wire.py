@@ -14,7 +14,7 @@ import grpc
 import numpy as np
 import rivals
 import tenfold
-from rivals import LARGE, after_idling, timed
+from rivals import LARGE, timed
 from worker import seconds
 
 
@@ -63,6 +63,12 @@ def print_rates(interface, **ways):
     print(f"{interface}, GB/s: {', '.join(rates)}")
 
 
+def after_pause(pause, way):
+    if pause:
+        time.sleep(pause)
+    return seconds(way)
+
+
 def print_python(address):
     channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
     with tenfold.connect(address) as client, channel:
@@ -74,13 +80,13 @@ def print_python(address):
                 for _ in range(1000):
                     x.sum(dim=1, fetch=True)
 
-        ways = {
-            "an empty call": lambda: check(b""),
-            "row sum": lambda: small.sum(dim=1, fetch=True),
-        }
-        for name, way in ways.items():
-            busy, idle = 1e6 * timed(2000, way), 1e6 * after_idling(way)
-            print(f"Python, {name}: {busy:.0f} us, after 2 s idle {idle:.0f} us")
+        ways = [lambda: check(b""), lambda: small.sum(dim=1, fetch=True)]
+        for runs, pause in [(5000, 0), (5, 2)]:
+            times = [[after_pause(pause, way) for way in ways] for _ in range(runs)]
+            empty, row_sum = 1e6 * np.median(times, axis=0)
+            print(
+                f"Python, after {pause} s idle: an empty call {empty:.0f} us, row sum {row_sum:.0f} us"
+            )
         print(f"Python, row sum in a batch of 1000: {1e3 * timed(9, batch):.1f} us each")
         large = np.ones(LARGE, np.float32)
         resident = client.upload(large)
