@@ -85,7 +85,8 @@ def print_python(address):
             times = [[after_pause(pause, way) for way in ways] for _ in range(runs)]
             empty, row_sum = 1e6 * np.median(times, axis=0)
             print(
-                f"Python, after {pause} s idle: an empty call {empty:.0f} us, row sum {row_sum:.0f} us"
+                f"Python, after {pause} s idle: an empty call {empty:.0f} us, "
+                f"row sum {row_sum:.0f} us"
             )
         print(f"Python, row sum in a batch of 1000: {1e3 * timed(9, batch):.1f} us each")
         large = np.ones(LARGE, np.float32)
