@@ -1,12 +1,14 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tenfold VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "gRPC service that holds and reduces large tensors")
+
+include(cmake/check_compiler.cmake)
 
 include(CMakeDependentOption)
 option(TENFOLD_BUILD_PROGRAMS "Build the server and the CLI beside the SDK" ${PROJECT_IS_TOP_LEVEL})
 option(TENFOLD_KERNELS_ONLY "Build just the CPU kernels and their tests, which need no gRPC" OFF)
 cmake_dependent_option(TENFOLD_BUILD_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL} TENFOLD_BUILD_PROGRAMS OFF)
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

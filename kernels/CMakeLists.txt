@@ -27,9 +27,3 @@ if(TENFOLD_CUDA)
   set_source_files_properties(cuda/device_code/float32_forward.cu cuda/device_code/float32_backward.cu
                               PROPERTIES COMPILE_OPTIONS -Xptxas=--warn-on-spills,--warning-as-error)
 endif()
-
-# Clang 14's optimiser takes many minutes over these once they are instrumented.
-if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
-  set_source_files_properties(cpu/simd/float32_kernels.cc cpu/simd/float64_kernels.cc cpu/simd/int64_kernels.cc
-                              PROPERTIES COMPILE_OPTIONS -O0)
-endif()

@@ -8,6 +8,6 @@ add_custom_command(
 
 add_library(tenfold_proto STATIC ${generated}.pb.cc ${generated}.grpc.pb.cc)
 target_include_directories(tenfold_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
-target_link_libraries(tenfold_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+target_link_libraries(tenfold_proto PUBLIC tenfold_core gRPC::grpc++ protobuf::libprotobuf)
 
 tenfold_folder(tenfold_wire wire tenfold_core tenfold_proto)

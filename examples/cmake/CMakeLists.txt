@@ -1,5 +1,5 @@
 # A project of its own that uses the SDK: installed, or with -DTENFOLD_GIT=URL built from source.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(variances CXX)
 
 if(TENFOLD_GIT)

@@ -11,13 +11,13 @@ TENFOLD_OP auto ElementAt(const std::byte* first, int64_t index) {
   return Decode(reinterpret_cast<const Stored*>(first)[index]);
 }
 
-inline __device__ __noinline__ double RealAt(const std::byte* first, DType dtype, int64_t index) {
+inline TENFOLD_CALL double RealAt(const std::byte* first, DType dtype, int64_t index) {
   return LoadReal(first, dtype, index);
 }
 
 // False if the value does not fit.
 template <class Value>
-__device__ __noinline__ bool StoreAt(Value value, std::byte* first, DType dtype, int64_t index) {
+TENFOLD_CALL bool StoreAt(Value value, std::byte* first, DType dtype, int64_t index) {
   return StoreElement(value, first, dtype, index);
 }
 
@@ -45,7 +45,7 @@ TENFOLD_OP T Cast(const Sources& sources, Value value) {
 }
 
 template <class T>
-__device__ __noinline__ Transformed<T> TransformedAt(const Sources& sources, int64_t index,
+TENFOLD_CALL Transformed<T> TransformedAt(const Sources& sources, int64_t index,
                                                      int64_t minus_index) {
   const View& input = sources.input;
   const View& minus = sources.minus;

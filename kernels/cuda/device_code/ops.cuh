@@ -14,6 +14,8 @@
 #include "tenfold/kernels/cuda/kernel_table.h"
 
 #define TENFOLD_OP __device__ __forceinline__
+// CUDA's own word for this, __noinline__, cannot be a macro on the host: libstdc++ uses that name.
+#define TENFOLD_CALL __device__ __attribute__((noinline))
 
 namespace tenfold::cuda {
 
