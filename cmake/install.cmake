@@ -11,11 +11,20 @@ install(DIRECTORY core DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tenfold COMPONENT
 install(DIRECTORY proto/tenfold TYPE INCLUDE COMPONENT sdk)
 install(EXPORT tenfold-targets NAMESPACE tenfold:: DESTINATION ${package_folder} COMPONENT sdk)
 write_basic_package_version_file(tenfold-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/tenfold-config.cmake ${PROJECT_BINARY_DIR}/tenfold-config-version.cmake
+install(FILES cmake/tenfold-config.cmake cmake/check_compiler.cmake ${PROJECT_BINARY_DIR}/tenfold-config-version.cmake
         DESTINATION ${package_folder} COMPONENT sdk)
 
 if(TENFOLD_BUILD_PROGRAMS)
+  # The programs bring their compiler's C++ runtime, which is newer than Debian 12's.
+  set(runtime_folder lib/tenfold)
+  set_target_properties(tenfold tenfold-server PROPERTIES INSTALL_RPATH $ORIGIN/../${runtime_folder})
   install(TARGETS tenfold tenfold-server COMPONENT programs)
+  foreach(library libstdc++.so.6 libgcc_s.so.1)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}
+                    OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    file(REAL_PATH ${path} path)
+    install(FILES ${path} DESTINATION ${runtime_folder} RENAME ${library} COMPONENT programs)
+  endforeach()
   install(FILES LICENSE TYPE DOC RENAME copyright COMPONENT programs)
 endif()
 

@@ -1,3 +1,4 @@
+include(${CMAKE_CURRENT_LIST_DIR}/check_compiler.cmake)
 include(CMakeFindDependencyMacro)
 find_dependency(absl CONFIG)
 find_dependency(gRPC CONFIG)

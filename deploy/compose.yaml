@@ -26,7 +26,7 @@ services:
 
   prometheus:
     <<: *service
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.16.0
     volumes:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
@@ -34,7 +34,7 @@ services:
 
   grafana:
     <<: *service
-    image: grafana/grafana:12.1.1
+    image: grafana/grafana:13.3.1
     environment:
       GF_SECURITY_ADMIN_PASSWORD__FILE: /run/secrets/grafana-password
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tenfold.json

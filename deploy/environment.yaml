@@ -1,9 +1,9 @@
 # What the image is built with. Debian 12's gRPC lacks fixes for attacks that need no token.
 channels: [conda-forge]
 dependencies:
-  - gxx=14
+  - gxx=16
   - binutils
-  - cmake
+  - cmake=4.4
   - ninja
   - ccache
   - libgrpc=1.83

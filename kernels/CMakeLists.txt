@@ -8,13 +8,12 @@ tenfold_folder(tenfold_cpu cpu tenfold_ops tenfold_device hwy::hwy hwy::hwy_cont
 
 # Kernels never read floating-point flags or errno; saying so lets conversion loops vectorise.
 target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
-# GCC otherwise leaves states, which are many vectors large, in memory; and it pairs the drivers'
-# scalar loads into vector loads, which stall on the stores just before them.
-target_compile_options(tenfold_cpu PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048 -fno-tree-slp-vectorize>)
-# Interleaves the two chains of a loop, whose latency the CPU's own window cannot hide.
+# Each of these flags has its gain on AVX2 with GCC 16 beside it.
+# Interleaves the two chains of a loop, whose latency the CPU's own window cannot hide: logsumexp 7%.
 set_source_files_properties(cpu/simd/float32_kernels.cc cpu/simd/float64_kernels.cc PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc cpu/simd/slot_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
-# Without it, GCC copies the table of Highway 1.0's Compress to the stack for every vector.
+# Median 10%, sums of uint8 4%.
+set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Without it, GCC copies the table of Highway 1.0's Compress to the stack for every vector: median 45%.
 set_property(SOURCE cpu/simd/key_kernels.cc APPEND PROPERTY COMPILE_OPTIONS -fmerge-all-constants)
 
 if(TENFOLD_CUDA)
