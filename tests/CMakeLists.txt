@@ -20,7 +20,8 @@ function(tenfold_test name)
 endfunction()
 
 # The table-driven suite, which every device runs.
-add_library(kernel_suite OBJECT kernels/harness.cc kernels/oracle.cc kernels/ops_test.cc
+add_library(kernel_suite OBJECT kernels/harness.cc kernels/oracle.cc kernels/draw.cc
+            kernels/ops_test.cc kernels/combinations_test.cc
             kernels/order_test.cc kernels/histogram_test.cc kernels/merge_test.cc kernels/hard_cases_test.cc)
 target_link_libraries(kernel_suite PRIVATE tenfold_gtest)
 
@@ -38,7 +39,7 @@ tenfold_test(store SOURCES store/*.cc LIBRARIES tenfold_engine)
 tenfold_test(service SOURCES service/*.cc LIBRARIES tenfold_rpc tenfold::client)
 
 # The CUDA back end's own source, compiled for the host against cuda/host/cuda_runtime.h.
-find_package(Boost REQUIRED COMPONENTS context)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 tenfold_folder(cuda_on_host ${PROJECT_SOURCE_DIR}/kernels/cuda tenfold_ops tenfold_device Boost::context)
 file(GLOB device_code CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/device_code/*.cu)
 set_source_files_properties(${device_code} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;-Wno-unknown-pragmas;-fno-strict-aliasing")

@@ -62,7 +62,9 @@ class Differentiator {
         folder_.states().Import(block, task_.states, /*merge=*/false);
       } else if ((task_.terms.needs & kNeedsState) != 0) {
         TENFOLD_RETURN_IF_ERROR(folder_.Fold(block, next_block, share));
-        loaded = tiling_.IsOneTile(block) && !folder_.loader().all_masked();
+        // The fold leaves the panel as its last accumulator wanted it.
+        const Loader& loader = folder_.loader();
+        loaded = tiling_.IsOneTile(block) && !loader.all_masked() && loader.element() == element();
       }
       ChooseKernels(block);
       for (size_t i = 0; i < kernels_.size(); ++i) PrepareSlopes(i, block, next_block);
@@ -73,6 +75,11 @@ class Differentiator {
   }
 
  private:
+  // Of every term.
+  Element element() const {
+    return task_.sweep.plan.recipe.jobs[task_.terms.list[0].output.job].element;
+  }
+
   void ChooseKernels(const Block& block) {
     needs_ = 0;
     for (size_t i = 0; i < kernels_.size(); ++i) {
@@ -117,9 +124,8 @@ class Differentiator {
   absl::Status WriteTile(const Tile& tile, const PerOperand& next, bool loaded) {
     Loader& loader = folder_.loader();
     if (!loaded) {
-      const Job& job = task_.sweep.plan.recipe.jobs[task_.terms.list[0].output.job];
       TENFOLD_RETURN_IF_ERROR(loader.Load(
-          tile, next, job.element,
+          tile, next, element(),
           (needs_ & kNeedsElements) != 0 ? Loader::Values::kAll : Loader::Values::kNone));
     }
     Panel& panel = loader.panel();

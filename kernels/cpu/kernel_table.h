@@ -101,7 +101,7 @@ struct OpKernels {
 using Converter = bool (*)(const std::byte* from, int64_t count, int64_t ahead, std::byte* to);
 
 struct Weighing {
-  bool good;  // Every weight is finite, and at least `least`.
+  bool good;  // Every weight that the mask leaves is finite, and at least `least`.
   bool some;  // Not all that was written is 0.
 };
 
@@ -118,6 +118,9 @@ struct ElementMovers {
   // Writes `weights` where `mask` is set and 0 elsewhere; either may be null.
   Weighing (*weigh)(const std::byte* weights, int64_t weights_ahead, const std::byte* mask,
                     int64_t mask_ahead, int64_t count, double least, std::byte* to);
+  // A bool for each value: it is not NaN, and `mask`, which may be null, is set.
+  void (*mark_numbers)(const std::byte* values, const std::byte* mask, int64_t count,
+                       std::byte* to);
   void (*magnitudes)(const std::byte* from, int64_t count, std::byte* to);
   // Multiplies by the signs of `signs`.
   void (*apply_signs)(const std::byte* signs, int64_t count, std::byte* values);
@@ -133,6 +136,8 @@ struct Movers {
   using Subtracter = void (*)(const std::byte* a, int64_t a_ahead, const std::byte* b,
                               int64_t b_ahead, int64_t count, std::byte* to);
   std::array<std::array<Subtracter, 2>, 2> subtract = {};
+  // Float32 numbers with the signs of these float64 ones, which a conversion could round to 0.
+  void (*narrow_signs)(const std::byte* from, int64_t count, std::byte* to) = nullptr;
   // Parts the states of `groups` pairs of groups into the even and the odd slots.
   void (*unzip)(const std::byte* states, int64_t groups, int64_t fields, std::byte* even,
                 std::byte* odd) = nullptr;

@@ -1,7 +1,6 @@
 #include "tenfold/kernels/cpu/loader.h"
 
 #include <cmath>
-#include <limits>
 
 #include "tenfold/kernels/plan/faults.h"
 
@@ -27,6 +26,7 @@ Loader::Loader(const Plan& plan, const Tiling& tiling, const Inputs& inputs, con
   transposed_ = take_if(transposes);
   validity_ = take_if(masks);
   transposed_validity_ = take_if(masks && transposes);
+  numbers_ = take_if(inputs.weights.has_value());
   where_.buffer = take_if(inputs.where.has_value());
   weights_.buffer = take_if(inputs.weights.has_value());
   minus_.buffer = take_if(inputs.minus.has_value());
@@ -108,17 +108,20 @@ absl::Status Loader::Load(const Tile& tile, const PerOperand& next, Element elem
     Present(input, *in_place, tile);
     return absl::OkStatus();
   }
+  TENFOLD_ASSIGN_OR_RETURN(const Dense values, ReadValues(tile, input));
+  Present(values, panel_.staged, tile);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Dense> Loader::ReadValues(const Tile& tile, Dense input) {
   Minus minus;
   if (inputs_.minus) {
     minus.dtype = SubtractedAs(inputs_.minus->dtype);
     Restage(*inputs_.minus, kMinus, minus.dtype, tile, minus_);
     minus.dense = minus_.dense;
   }
-  TENFOLD_ASSIGN_OR_RETURN(const Dense values,
-                           transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input, minus,
-                                             where_.dense.data, dtype_, values_));
-  Present(values, panel_.staged, tile);
-  return absl::OkStatus();
+  return transformer_.Read(stage_, tiling_.RegionOf(tile, kInput), input, minus, where_.dense.data,
+                           dtype_, values_);
 }
 
 bool Loader::AimFetch(Dense input, Panel::Strides strides) {
@@ -191,45 +194,62 @@ bool Loader::Restage(const TensorRef& tensor, Operand operand, DType wanted, con
   return true;
 }
 
-absl::Status Loader::LoadWeights(Tile tile) {
-  panel_.weight_strides = panel_.staged;
-  if (weights_repeat_) {
-    tile.steps = 1;
-    panel_.weight_strides.step = 0;
-  }
+bool Loader::RestageWeights(const Tile& tile) {
   bool changed = inputs_.where && Restage(*inputs_.where, kWhere, DType::kBool, tile, where_);
   changed |= inputs_.weights && Restage(*inputs_.weights, kWeights, dtype_, tile, weights_);
-  if (!changed) return absl::OkStatus();
+  return changed;
+}
 
+absl::Status Loader::LoadWeights(const Tile& tile) {
+  Tile staged = tile;
+  panel_.weight_strides = panel_.staged;
+  if (weights_repeat_) {
+    staged.steps = 1;
+    panel_.weight_strides.step = 0;
+  }
+  if (!RestageWeights(staged)) return absl::OkStatus();
+  const WeightRules& rules = plan_.recipe.weight_rules;
+  if (Weigh(staged, where_.dense, rules.of_numbers)) return absl::OkStatus();
+  const absl::Status status =
+      rules.of_nans == rules.of_numbers ? FirstBadWeight(rules.of_numbers) : WeighBesideNans(tile);
+  weights_.key = {};  // The next tile must be checked again, even if it has the same weights.
+  return status;
+}
+
+absl::Status Loader::WeighBesideNans(const Tile& tile) {
+  panel_.weight_strides = panel_.staged;
+  RestageWeights(tile);
+  TENFOLD_ASSIGN_OR_RETURN(const Dense values,
+                           ReadValues(tile, Locate(inputs_.input, kInput, tile)));
+  movers_.For(element_).mark_numbers(values.data, where_.dense.data,
+                                     tile.extent * tiling_.inner_cells * tile.steps, numbers_);
+  const WeightRules& rules = plan_.recipe.weight_rules;
+  if (!Weigh(tile, {numbers_}, rules.of_numbers)) return FirstBadWeight(rules.of_numbers);
+  if (rules.of_nans == WeightRule::kUnchecked) return absl::OkStatus();
+  return Weigh(tile, where_.dense, rules.of_nans) ? absl::OkStatus()
+                                                  : FirstBadWeight(rules.of_nans);
+}
+
+bool Loader::Weigh(const Tile& tile, Dense mask, WeightRule rule) {
   const ElementMovers& movers = movers_.For(element_);
   const int64_t count = tile.extent * tiling_.inner_cells * tile.steps;
-  const double least =
-      plan_.recipe.allows_negative_weights ? std::numeric_limits<double>::lowest() : 0;
-  const Weighing weighing =
-      movers.weigh(weights_.dense.data, weights_.dense.ahead, where_.dense.data, where_.dense.ahead,
-                   count, least, validity_);
+  const Weighing weighing = movers.weigh(weights_.dense.data, weights_.dense.ahead, mask.data,
+                                         mask.ahead, count, LeastWeight(rule), validity_);
   all_masked_ = !weighing.some;
-  if (!weighing.good) {
-    weights_.key = {};
-    return FirstBadWeight(count);
-  }
   panel_.weights = validity_;
   if (transposed_validity_ != nullptr) {
     movers.transpose(validity_, tiling_.SlotsOf(tile.extent), tile.steps, tile.steps, 0,
                      transposed_validity_);
     panel_.weights = transposed_validity_;
   }
-  return absl::OkStatus();
+  return weighing.good;
 }
 
-absl::Status Loader::FirstBadWeight(int64_t count) const {
-  double weight = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    movers_.ConverterFor(dtype_, DType::kFloat64)(weights_.dense.data + i * SizeOf(dtype_), 1, 0,
-                                                  reinterpret_cast<std::byte*>(&weight));
-    if (!std::isfinite(weight) || (weight < 0 && !plan_.recipe.allows_negative_weights)) break;
+absl::Status Loader::FirstBadWeight(WeightRule rule) const {
+  for (int64_t i = 0;; ++i) {
+    const double weight = LoadReal(validity_, dtype_, i);
+    if (!std::isfinite(weight) || weight < LeastWeight(rule)) return BadWeight(weight);
   }
-  return BadWeight(weight);
 }
 
 std::optional<GradientSink> Loader::DirectSink(const Tile& tile, std::byte* tensor) const {

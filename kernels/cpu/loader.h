@@ -27,6 +27,7 @@ class Loader {
   absl::Status Load(const Tile& tile, const PerOperand& next, Element element, Values wanted);
   Panel& panel() { return panel_; }
   bool all_masked() const { return all_masked_; }
+  Element element() const { return element_; }
 
   // A panel of `groups` groups with no elements.
   Panel EmptyPanel(int64_t groups) const;
@@ -57,8 +58,17 @@ class Loader {
   void Present(Dense dense, Panel::Strides strides, const Tile& tile);
   // Lets the kernel prefetch the next tile's input. False if it has no way to.
   bool AimFetch(Dense input, Panel::Strides strides);
-  absl::Status LoadWeights(Tile tile);
-  absl::Status FirstBadWeight(int64_t count) const;
+  // The tile's elements after `minus`, `abs` and the cast, in the order of its region.
+  absl::StatusOr<Dense> ReadValues(const Tile& tile, Dense input);
+  absl::Status LoadWeights(const Tile& tile);
+  // True if the mask or the weights are now others than before.
+  bool RestageWeights(const Tile& tile);
+  // Makes the staged weights under `mask` the panel's. False if one of them breaks the rule.
+  bool Weigh(const Tile& tile, Dense mask, WeightRule rule);
+  // After Weigh was false.
+  absl::Status FirstBadWeight(WeightRule rule) const;
+  // The slower way, for a tile with a bad weight that may be that of a NaN.
+  absl::Status WeighBesideNans(const Tile& tile);
 
   const Plan& plan_;
   const Signature& signature_;
@@ -76,6 +86,7 @@ class Loader {
   std::byte* transposed_ = nullptr;
   std::byte* validity_ = nullptr;
   std::byte* transposed_validity_ = nullptr;
+  std::byte* numbers_ = nullptr;  // A mask without the NaNs.
   Staged where_, weights_, minus_;
   double* lane_positions_;
 

@@ -48,7 +48,9 @@ absl::StatusOr<Dense> Transformer::Read(const Stage& stage, const Region& region
     values = stage.Read(region, input, signature_.input, dtype, work_).data;
   }
   if (signature_.abs && dtype != DType::kUInt64) {
-    if (IsFloating(dtype) && IsFloating(wanted)) {
+    if (dtype == DType::kFloat64 && wanted == DType::kFloat32) {
+      movers_.narrow_signs(values, count, signs_);
+    } else if (IsFloating(dtype) && IsFloating(wanted)) {
       movers_.ConverterFor(dtype, wanted)(values, count, 0, signs_);
     }
     movers.magnitudes(values, count, work_);

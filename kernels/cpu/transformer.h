@@ -31,7 +31,7 @@ class Transformer {
                              const Minus& minus, const std::byte* mask, DType wanted,
                              std::byte* buffer);
 
-  // With `abs`, the floating values from before it, as `wanted`.
+  // With `abs`, numbers with the signs of the floating values from before it, as `wanted`.
   const std::byte* signs() const { return signs_; }
 
  private:

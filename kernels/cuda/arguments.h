@@ -76,7 +76,7 @@ struct Sources {
   bool abs = false;
   bool rounds = false;
   DType cast = DType::kFloat32;
-  double least_weight = 0;
+  WeightRules weight_rules = {};
   Faults* faults = nullptr;
 };
 
@@ -150,5 +150,10 @@ struct CopyArguments {
   int digit_count;
   Digit digits[kMostDigits];
 };
+
+// nvcc's host compiler is older than the drivers', and both must lay these out alike.
+static_assert(sizeof(FoldArguments) == 3760 && sizeof(MergeArguments) == 672);
+static_assert(sizeof(BackwardArguments) == 7776 && sizeof(CopyArguments) == 2960);
+static_assert(sizeof(Faults) == 32);
 
 }  // namespace tenfold::cuda

@@ -30,7 +30,10 @@ absl::Status Backward(const Context& context, Stream& stream, const Plan& plan,
     states = made;
   }
 
-  arguments.reads_elements = recomputes || (terms.needs & kNeedsElements) != 0;
+  const bool weights_depend_on_elements =
+      inputs.weights && recipe.weight_rules.of_nans != recipe.weight_rules.of_numbers;
+  arguments.reads_elements =
+      recomputes || weights_depend_on_elements || (terms.needs & kNeedsElements) != 0;
   arguments.gradient = ViewOf(g, kGradient, gradient, ComputedAs(inputs.input.dtype));
   arguments.sources = SourcesOf(g, recipe, inputs, stream.faults());
   for (const Term& term : terms.list) {

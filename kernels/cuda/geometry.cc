@@ -151,7 +151,7 @@ Sources SourcesOf(const Geometry& geometry, const Recipe& recipe, const Inputs& 
           .abs = signature.abs,
           .rounds = Rounds(signature),
           .cast = signature.cast.value_or(signature.input),
-          .least_weight = recipe.allows_negative_weights ? -std::numeric_limits<double>::max() : 0,
+          .weight_rules = recipe.weight_rules,
           .faults = faults};
 }
 

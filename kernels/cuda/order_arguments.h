@@ -47,6 +47,9 @@ struct OrderArguments {
   Digit digits[kMostDigits];
 };
 
+static_assert(sizeof(OrderArguments) == 3168 && sizeof(Pick) == 72);
+static_assert(sizeof(order::Census) == 16 && sizeof(order::Choice) == 64);
+
 // In the order in which they run.
 struct OrderKernels {
   Kernel<OrderArguments> choose_in_short;  // A thread per slice; does all but `deliver`.

@@ -105,6 +105,23 @@ class Selector {
     return absl::OkStatus();
   }
 
+  absl::Status SortKeys(int64_t count) {
+    SortArguments sort{.keys = a_.keys,
+                       .owners = a_.owners,
+                       .count = count,
+                       .slices = a_.slices,
+                       .key_bits = a_.key_bits};
+    TENFOLD_ASSIGN_OR_RETURN(sort.spare_keys, stream_.Scratch<uint64_t>(count));
+    if (a_.slices > 1) {
+      TENFOLD_ASSIGN_OR_RETURN(sort.spare_owners, stream_.Scratch<uint32_t>(count));
+    }
+    TENFOLD_CUDA(stream_.health(), SortSlices, sort, stream_.handle());
+    TENFOLD_ASSIGN_OR_RETURN(sort.scratch, stream_.Scratch(sort.scratch_bytes));
+    TENFOLD_CUDA(stream_.health(), SortSlices, sort, stream_.handle());
+    a_.keys = sort.keys;
+    return absl::OkStatus();
+  }
+
   absl::Status Sort() {
     const int64_t count = a_.slices * a_.length;
     TENFOLD_ASSIGN_OR_RETURN(a_.keys, stream_.Scratch<uint64_t>(count));
@@ -113,7 +130,7 @@ class Selector {
       TENFOLD_ASSIGN_OR_RETURN(a_.owners, stream_.Scratch<uint32_t>(count));
     }
     TENFOLD_RETURN_IF_ERROR(PerBlock(kernels_.take_census, a_.slices * a_.pieces));
-    TENFOLD_RETURN_IF_ERROR(SortSlices(stream_, count, a_.key_bits, a_.slices, a_.keys, a_.owners));
+    TENFOLD_RETURN_IF_ERROR(SortKeys(count));
     TENFOLD_RETURN_IF_ERROR(Zeroed(a_.mode_runs, 2 * a_.slices));
     TENFOLD_RETURN_IF_ERROR(PerThread(kernels_.measure_runs, count));
     return PerThread(kernels_.first_longest_run, count);

@@ -1,49 +1,29 @@
+#include <algorithm>
 #include <bit>
 #include <cub/device/device_radix_sort.cuh>
 
 #include "tenfold/kernels/cuda/sort.h"
 
 namespace tenfold::cuda {
-namespace {
-
-// CUB first says how much scratch it needs.
-template <class Sort>
-absl::Status WithScratch(Stream& stream, Sort sort) {
-  size_t bytes = 0;
-  TENFOLD_CUDA(stream.health(), sort, nullptr, bytes);
-  TENFOLD_ASSIGN_OR_RETURN(std::byte* const scratch, stream.Scratch(bytes));
-  TENFOLD_CUDA(stream.health(), sort, scratch, bytes);
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 // By key, and then stably by slice. CUB's segmented sorts would give a long slice a single block.
-absl::Status SortSlices(Stream& stream, int64_t count, int key_bits, int64_t slices,
-                        uint64_t*& keys, uint32_t* owners) {
-  using cub::DeviceRadixSort;
-  TENFOLD_ASSIGN_OR_RETURN(uint64_t* const spare_keys, stream.Scratch<uint64_t>(count));
-  cub::DoubleBuffer<uint64_t> both_keys(keys, spare_keys);
-  if (slices == 1) {
-    TENFOLD_RETURN_IF_ERROR(WithScratch(stream, [&](void* scratch, size_t& bytes) {
-      return DeviceRadixSort::SortKeys(scratch, bytes, both_keys, count, 0, key_bits,
-                                       stream.handle());
-    }));
-  } else {
-    TENFOLD_ASSIGN_OR_RETURN(uint32_t* const spare_owners, stream.Scratch<uint32_t>(count));
-    cub::DoubleBuffer<uint32_t> both_owners(owners, spare_owners);
-    const int slice_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(slices - 1)));
-    TENFOLD_RETURN_IF_ERROR(WithScratch(stream, [&](void* scratch, size_t& bytes) {
-      return DeviceRadixSort::SortPairs(scratch, bytes, both_keys, both_owners, count, 0, key_bits,
-                                        stream.handle());
-    }));
-    TENFOLD_RETURN_IF_ERROR(WithScratch(stream, [&](void* scratch, size_t& bytes) {
-      return DeviceRadixSort::SortPairs(scratch, bytes, both_owners, both_keys, count, 0,
-                                        slice_bits, stream.handle());
-    }));
+cudaError_t SortSlices(SortArguments& a, cudaStream_t stream) {
+  using Sort = cub::DeviceRadixSort;
+  cub::DoubleBuffer<uint64_t> keys(a.keys, a.spare_keys);
+  cub::DoubleBuffer<uint32_t> owners(a.owners, a.spare_owners);
+  size_t by_key = a.scratch_bytes;
+  size_t by_slice = a.scratch_bytes;
+  cudaError_t error =
+      a.slices == 1
+          ? Sort::SortKeys(a.scratch, by_key, keys, a.count, 0, a.key_bits, stream)
+          : Sort::SortPairs(a.scratch, by_key, keys, owners, a.count, 0, a.key_bits, stream);
+  if (error == cudaSuccess && a.slices > 1) {
+    const auto slice_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(a.slices - 1)));
+    error = Sort::SortPairs(a.scratch, by_slice, owners, keys, a.count, 0, slice_bits, stream);
   }
-  keys = both_keys.Current();
-  return absl::OkStatus();
+  a.scratch_bytes = std::max(by_key, by_slice);
+  a.keys = keys.Current();
+  return error;
 }
 
 }  // namespace tenfold::cuda

@@ -56,9 +56,11 @@ struct LogSumExp {
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
                                   const Params& /*params*/) {
-    // In two factors, since a float64 gain need not fit T.
-    const Real excess = Select(Abs(slope.gain) > Real(0x1p100), Real(0x1p100), Real(1));
-    const Real gain = slope.gain * Select(excess == Real(1), excess, Real(0x1p-100));
+    // In two factors, since a float64 gain need not fit T. Beyond both, every float32 result but a
+    // zero overflows, and an infinite factor would make that zero NaN.
+    const Real excess = Select(Abs(slope.gain) > Real(0x1p100), Real(0x1p127), Real(1));
+    Real gain = slope.gain * Select(excess == Real(1), excess, Real(0x1p-127));
+    if constexpr (!kIsWide<T>) gain = Select(IsFinite(gain), Clamp(gain, -0x1p127, 0x1p127), gain);
     return [largest = Narrow<T>(slope.largest), first = Narrow<T>(gain),
             second = Narrow<T>(excess)](const auto& e) {
       return Source::Relative(e.Value(), largest) * first * second;

@@ -6,27 +6,41 @@ struct Moments {
   static constexpr bool kCanSkipNan = true;
   static constexpr bool kCanWeigh = true;
 
-  struct State {
+  struct Fields {
     Total<T> weight;
     Compensated mean;
     Total<T> deviations;
     // The sum of w_i w_j over i < j. It gives the corrected divisor without cancellation.
     Total<T> pairs;
-    [[no_unique_address]] Scale<T> scale;
   };
+  using State = Scaled<Fields, T>;
 
-  // A number to take deviations from, equal to the elements if they are all alike.
+  // One of the elements with the largest weight.
   template <class Tile>
-  TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight,
-                                const FoldParams& params) {
-    // Any element costs at most 8 bits, which float32 data can spare.
+  TENFOLD_OP static Real Heaviest(const Tile& tile) {
+    if constexpr (Tile::kWeighted) {
+      const auto heavier = [](Pair<Real> a, Pair<Real> b) {
+        return Pair<Real>{Max(a.first, b.first), Select(b.first > a.first, b.second, a.second)};
+      };
+      const auto step = [&](Pair<Real> best, const auto& e) {
+        return heavier(best, {e.Keep(e.Weight(), Real(0)), e.Wide()});
+      };
+      return tile.Reduce(Pair<Real>{Real(0), Real(0)}, step, heavier).second;
+    } else {
+      using L = Lanes<T>;
+      const auto step = [](L m, const auto& e) { return Max(m, e.Keep(e.Value(), L(kLowest<T>))); };
+      return Widen(tile.Reduce(L(kLowest<T>), step, [](L a, L b) { return Max(a, b); }));
+    }
+  }
+
+  // A number to take deviations from, equal to the elements if they are all alike. About the
+  // heaviest element, their squares cancel by at most the tile's length, whatever the weights.
+  // That is 8 bits, which float32 data can spare; float64 goes on to the mean.
+  template <class Tile>
+  TENFOLD_OP static Real Centre(const Tile& tile, const Scale<T>& scale, Real weight) {
     if constexpr (!kIsWide<T> && Tile::kDense) return tile.First();
-    Real element = Widen(tile.Glance().Reduce(
-        Lanes<T>(kLowest<T>),
-        [](Lanes<T> m, const auto& e) { return Max(m, e.Keep(e.Value(), Lanes<T>(kLowest<T>))); },
-        [](Lanes<T> a, Lanes<T> b) { return Max(a, b); }));
-    if (!kIsWide<T> && !(Tile::kWeighted && params.weighted)) return element;
-    element = element * scale.ElementFactor();
+    const Real element = Heaviest(tile.Glance()) * scale.ElementFactor();
+    if constexpr (!kIsWide<T>) return element;
     const Real offset = SumOf(tile, [&](const auto& e) {
       return (e.Wide() * scale.ElementFactor() - element) * ScaledWeight(e, scale);
     });
@@ -62,7 +76,7 @@ struct Moments {
     const auto scale = Scale<T>::Of(tile);
     const Real weight = tile.Weight(scale.WeightFactor());
     const auto some = weight > Real(0);
-    Real centre = Select(some, Centre(tile, scale, weight, params), Real(0));
+    Real centre = Select(some, Centre(tile, scale, weight), Real(0));
     const Pair<Real> sums = Deviations(tile, scale, centre);
     Real offset = sums.first * Select(some, Real(1) / weight, Real(0));
     const Real deviations = sums.second - sums.first * offset;
@@ -72,25 +86,24 @@ struct Moments {
       centre = Select(special, sum, centre);
       offset = Select(special, Real(0), offset);
     }
-    State s;
-    s.weight = Total<T>::Of(weight);
-    s.mean = {centre, offset};
-    s.deviations = Total<T>::Of(Select(deviations < Real(0), Real(0), deviations));
-    s.pairs = Total<T>::Of(Tile::kWeighted && params.weighted ? Pairs(tile, scale) : Real(0));
-    s.scale = scale;
-    return s;
+    const Real pairs = Tile::kWeighted && params.weighted ? Pairs(tile, scale) : Real(0);
+    return {{Total<T>::Of(weight),
+             {centre, offset},
+             Total<T>::Of(Select(deviations < Real(0), Real(0), deviations)),
+             Total<T>::Of(pairs)},
+            scale};
   }
 
   // Welford's update for a whole tile: deviations from the mean so far need no merge. They cancel
   // by at most the growth of the weight, which is bounded only for elements of equal weight.
   template <class Tile>
-  TENFOLD_OP static void Extend(State& s, const Tile& tile,
-                                const FoldParams& params) requires(!kIsWide<T> &&
-                                                                   !Tile::kWeighted) {
+  TENFOLD_OP static void Extend(State& s, const Tile& tile, const FoldParams& params)
+    requires(!kIsWide<T> && !Tile::kWeighted)
+  {
     const Real before = s.weight.high;
     const Real centre = s.mean.high;
     const Real low = s.mean.low;
-    const Pair<Real> sums = Deviations(tile, s.scale, centre);
+    const Pair<Real> sums = Deviations(tile, s.scale(), centre);
     const Real weight = before + tile.Weight(Real(1));
     // About the centre, the earlier elements have these sums.
     const Real earlier = before * low;
@@ -112,13 +125,15 @@ struct Moments {
   }
 
   TENFOLD_OP static State Rescale(const State& s, const Scale<T>& to) {
-    return {s.weight.Times(s.scale.FactorTo(to, 0, 1)), s.mean.Times(s.scale.FactorTo(to, 1, 0)),
-            s.deviations.Times(s.scale.FactorTo(to, 2, 1)),
-            s.pairs.Times(s.scale.FactorTo(to, 0, 2)), to};
+    return {
+        {s.weight.Times(s.scale().FactorTo(to, 0, 1)), s.mean.Times(s.scale().FactorTo(to, 1, 0)),
+         s.deviations.Times(s.scale().FactorTo(to, 2, 1)),
+         s.pairs.Times(s.scale().FactorTo(to, 0, 2))},
+        to};
   }
 
   TENFOLD_OP static State Merge(const State& left, const State& right, const FoldParams& params) {
-    const auto scale = Scale<T>::Common(left.scale, right.scale);
+    const auto scale = Scale<T>::Common(left.scale(), right.scale());
     const State a = Rescale(left, scale);
     const State b = Rescale(right, scale);
     const Real wa = a.weight.Value();
@@ -136,9 +151,10 @@ struct Moments {
     mean = {Select(finite, mean.high, a.mean.high + b.mean.high),
             Select(finite, mean.low, Real(0))};
 
-    return {a.weight + b.weight, mean,
-            a.deviations + b.deviations + Total<T>::Of(gap * move * Max(wa, wb)),
-            params.weighted ? a.pairs + b.pairs + Total<T>::Of(wa * wb) : a.pairs, scale};
+    return {{a.weight + b.weight, mean,
+             a.deviations + b.deviations + Total<T>::Of(gap * move * Max(wa, wb)),
+             params.weighted ? a.pairs + b.pairs + Total<T>::Of(wa * wb) : a.pairs},
+            scale};
   }
 };
 
@@ -149,11 +165,11 @@ struct Spread {
   using Source = Moments<T>;
   using State = typename Source::State;
 
-  struct Slope {
-    Total<T> mean;
+  struct Line {
+    Compensated mean;
     Gain<T> gain;
-    [[no_unique_address]] Scale<T> scale;
   };
+  using Slope = Scaled<Line, T>;
 
   // NaN where the correction leaves nothing to divide by.
   TENFOLD_OP static Real Divisor(const State& s, const Params& params) {
@@ -167,35 +183,33 @@ struct Spread {
 
   TENFOLD_OP static Real Finish(const State& s, const Params& params) {
     const Real variance = s.deviations.Value() / Divisor(s, params);
-    return kRoot ? s.scale.Restore(Sqrt(variance), 1, 0) : s.scale.Restore(variance, 2, 0);
+    return kRoot ? s.scale().Restore(Sqrt(variance), 1, 0) : s.scale().Restore(variance, 2, 0);
   }
 
   TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& params) {
-    Slope slope;
-    if constexpr (kIsWide<T>) {
-      slope.mean = s.mean;
-    } else {
-      slope.mean = Total<T>::Of(s.mean.Value());
-    }
-    slope.scale = s.scale;
+    // Without weights, float32 elements lie far enough from their mean for one float64 to hold it.
+    const Compensated mean =
+        kIsWide<T> || params.weighted ? s.mean : Compensated::Of(s.mean.Value());
+    const Real divisor = Divisor(s, params);
     if constexpr (kRoot) {
-      const Real root = Sqrt(s.deviations.Value() * Divisor(s, params));
-      slope.gain = Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming);
+      // With weights far apart, the product of these two could underflow.
+      const Real root = kIsWide<T> ? Sqrt(s.deviations.Value()) * Sqrt(divisor)
+                                   : Sqrt(s.deviations.Value() * divisor);
+      const auto gain = Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming);
+      return {{mean, gain}, s.scale()};
     } else {
-      const Pair<Real> unit = s.scale.ElementUnit();
-      const Real divisor = Select(IsNan(s.deviations.high), Real(kNan), Divisor(s, params));
-      slope.gain = Gain<T>::Of(Real(2) / divisor * unit.first, incoming * unit.second);
+      const Real factor = Select(IsNan(s.deviations.high), Real(kNan), Real(2) / divisor);
+      return {{mean, Gain<T>::Of(factor, incoming, s.scale().ElementExponent())}, s.scale()};
     }
-    return slope;
   }
 
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
                                   const Params& /*params*/) {
     return [=](const auto& e) {
-      Real deviation = e.Wide() * slope.scale.ElementFactor() - slope.mean.high;
-      if constexpr (kIsWide<T>) deviation = deviation - slope.mean.low;
-      return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale));
+      Real deviation = e.Wide() * slope.scale().ElementFactor() - slope.mean.high;
+      if constexpr (kIsWide<T> || Tile::kWeighted) deviation = deviation - slope.mean.low;
+      return slope.gain.Apply(deviation * ScaledWeight(e, slope.scale()));
     };
   }
 };
@@ -211,6 +225,6 @@ struct MomentsMean : MeanGradient<T> {
   using Source = Moments<T>;
 
   TENFOLD_OP static Real Finish(const typename Source::State& s, const Params& /*params*/) {
-    return Select(s.weight.Value() > Real(0), s.scale.Restore(s.mean.Value(), 1, 0), Real(kNan));
+    return Select(s.weight.Value() > Real(0), s.scale().Restore(s.mean.Value(), 1, 0), Real(kNan));
   }
 };

@@ -12,8 +12,8 @@ inline constexpr bool kIsWide = std::is_same_v<T, double>;
 template <class T>
 inline constexpr bool kIsInteger = std::is_same_v<T, int64_t>;
 template <class T>
-inline constexpr T kHighest = kIsInteger<T> ? std::numeric_limits<T>::max()
-                                            : std::numeric_limits<T>::infinity();
+inline constexpr T kHighest =
+    kIsInteger<T> ? std::numeric_limits<T>::max() : std::numeric_limits<T>::infinity();
 template <class T>
 inline constexpr T kLowest = kIsInteger<T> ? std::numeric_limits<T>::min() : -kHighest<T>;
 
@@ -57,8 +57,7 @@ TENFOLD_OP Lanes<T> OrNan(const Tile& tile, Lanes<T> suspicion, Lanes<T> x) {
   using L = Lanes<T>;
   if (!Any(IsNan(suspicion))) return x;
   const auto join = [](L a, L b) { return Select(IsNan(b), b, a); };
-  return tile.Reduce(
-      x, [&](L a, const auto& e) { return join(a, e.Keep(e.Value(), a)); }, join);
+  return tile.Reduce(x, [&](L a, const auto& e) { return join(a, e.Keep(e.Value(), a)); }, join);
 }
 
 // The largest `key(element)` of the valid elements; NaN if one is NaN, kLowest if there are none.
@@ -167,12 +166,12 @@ struct Scale {
   TENFOLD_OP Real WeightFactor() const { return Real(1); }
   TENFOLD_OP Real FactorTo(Scale /*common*/, double /*e*/, double /*w*/) const { return Real(1); }
   TENFOLD_OP Real Restore(Real x, double /*e*/, double /*w*/) const { return x; }
-  TENFOLD_OP Pair<Real> ElementUnit() const { return {Real(1), Real(1)}; }
+  TENFOLD_OP Real ElementExponent() const { return Real(0); }
 };
 
 template <>
 struct Scale<double> {
-  Real element, weight;
+  Real element_exponent, weight_exponent;
 
   template <class Tile>
   TENFOLD_OP static Scale Of(const Tile& tile) {
@@ -193,42 +192,58 @@ struct Scale<double> {
     return {Select(total == Real(0), Real(-1022), element), weight};
   }
   TENFOLD_OP Real FactorFromPlain(double degree) const {
-    return Pow2(Clamp(-(element * Real(degree) + weight), -1022, 1022));
+    return Pow2(Clamp(-(element_exponent * Real(degree) + weight_exponent), -1022, 1022));
   }
   TENFOLD_OP static Scale Common(Scale a, Scale b) {
-    return {Max(a.element, b.element), Max(a.weight, b.weight)};
+    return {Max(a.element_exponent, b.element_exponent), Max(a.weight_exponent, b.weight_exponent)};
   }
-  TENFOLD_OP Real ElementFactor() const { return Pow2(-element); }
-  TENFOLD_OP Real WeightFactor() const { return Pow2(-weight); }
+  TENFOLD_OP Real ElementFactor() const { return Pow2(-element_exponent); }
+  TENFOLD_OP Real WeightFactor() const { return Pow2(-weight_exponent); }
   TENFOLD_OP Real FactorTo(Scale common, double e, double w) const {
-    const Real shift = (element - common.element) * Real(e) + (weight - common.weight) * Real(w);
+    const Real shift = (element_exponent - common.element_exponent) * Real(e) +
+                       (weight_exponent - common.weight_exponent) * Real(w);
     return Pow2(Max(shift, Real(-1023)));
   }
   TENFOLD_OP Real Restore(Real x, double e, double w) const {
-    return Ldexp(x, element * Real(e) + weight * Real(w));
+    return Ldexp(x, element_exponent * Real(e) + weight_exponent * Real(w));
   }
-  // 1 / ElementFactor(), as two factors of like size.
-  TENFOLD_OP Pair<Real> ElementUnit() const {
-    const Real half = Floor(element * Real(0.5));
-    return {Pow2(half), Pow2(element - half)};
-  }
+  TENFOLD_OP Real ElementExponent() const { return element_exponent; }
 };
 
-// A product of two factors, which for float64 may be out of range by itself.
+// `Fields`, followed by their scale. As a base, float32's empty scale takes no room; nvcc 13.0
+// mislays [[no_unique_address]] members.
+template <class Fields, class T>
+struct Scaled : Fields, Scale<T> {
+  TENFOLD_OP const Scale<T>& scale() const { return *this; }
+};
+
+// The factor first * second * 2^exponent, which may be out of range by itself.
 template <class T>
 struct Gain {
   Real product;
 
-  TENFOLD_OP static Gain Of(Real first, Real second) { return {first * second}; }
+  // Past float64's range every float32 result overflows, but a zero must stay one.
+  TENFOLD_OP static Gain Of(Real first, Real second, Real /*exponent*/ = Real(0)) {
+    const Real product = first * second;
+    return {
+        Select(IsFinite(first) & IsFinite(second), Clamp(product, -0x1p1000, 0x1p1000), product)};
+  }
   TENFOLD_OP Real Apply(Real x) const { return x * product; }
 };
 
+// Two factors of like size, so that the first takes no number further than both do.
 template <>
 struct Gain<double> {
-  Real first, second;
+  Real factor, power_of_two;
 
-  TENFOLD_OP static Gain Of(Real first, Real second) { return {first, second}; }
-  TENFOLD_OP Real Apply(Real x) const { return x * first * second; }
+  TENFOLD_OP static Gain Of(Real first, Real second, Real exponent = Real(0)) {
+    const Split a = Frexp(first);
+    const Split b = Frexp(second);
+    const Real whole = Clamp(a.exponent + b.exponent + exponent, -2040, 2040);
+    const Real half = Floor(whole * Real(0.5));
+    return {a.mantissa * b.mantissa * Pow2(half), Pow2(whole - half)};
+  }
+  TENFOLD_OP Real Apply(Real x) const { return x * factor * power_of_two; }
 };
 
 // An element's weight on the scale of a state. It is finite even for an invalid element, whose
@@ -243,18 +258,15 @@ TENFOLD_OP Real ScaledWeight(const Item& e, const Scale<T>& scale) {
 // The gradient of a weighted mean, whichever accumulator has summed the weights.
 template <class T>
 struct MeanGradient {
-  struct Slope {
-    Gain<T> gain;
-    [[no_unique_address]] Scale<T> scale;
-  };
+  using Slope = Scaled<Gain<T>, T>;
 
   template <class State>
   TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& /*params*/) {
-    return {Gain<T>::Of(Real(1) / s.weight.Value(), incoming), s.scale};
+    return {Gain<T>::Of(Real(1) / s.weight.Value(), incoming), s.scale()};
   }
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
                                   const Params& /*params*/) {
-    return [=](const auto& e) { return slope.gain.Apply(ScaledWeight(e, slope.scale)); };
+    return [=](const auto& e) { return slope.Apply(ScaledWeight(e, slope.scale())); };
   }
 };

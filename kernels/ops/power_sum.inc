@@ -23,11 +23,21 @@ struct PowerSum {
     } else {
       log_mantissa = Log(magnitude / pivot);
     }
-    const Real log2 = (exponent + log_mantissa * Real(1 / kLn2)) * Real(power);
+    Real log2 = (exponent + log_mantissa * Real(1 / kLn2)) * Real(power);
+    Real whole(0);
+    if (kIsWide<T> && power * power < 0x1p12) {
+      // An exponent in the thousands would crowd out the fraction's bits. Its product with the
+      // leading bits of the power is exact, and can be taken out.
+      const double leading = static_cast<float>(power);
+      whole = Floor(exponent * Real(leading));
+      log2 = (exponent * Real(leading) - whole) + exponent * Real(power - leading) +
+             log_mantissa * Real(power / kLn2);
+    }
     // A zero or an infinity on one side makes the ratio 0 or infinite.
     const auto ordinary = IsFinite(magnitude) & IsFinite(pivot) & (Min(magnitude, pivot) > Real(0));
     const Real limit = Select(magnitude > pivot, Real(power), Real(-power)) * Real(kInfinity);
-    return Exp2(Select(magnitude == pivot, Real(0), Select(ordinary, log2, limit)));
+    const Split rest = Exp2(Select(magnitude == pivot, Real(0), Select(ordinary, log2, limit)));
+    return {rest.mantissa, rest.exponent + Select(ordinary, whole, Real(0))};
   }
 
   TENFOLD_OP static Split Exp2(Real x) {

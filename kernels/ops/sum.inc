@@ -7,11 +7,11 @@ struct Summation {
   static constexpr bool kCanWeigh = kWhich != Accumulator::kAbsoluteSum;
   static constexpr double kDegree = kWhich == Accumulator::kSquareSum ? 2 : 1;
 
-  struct State {
+  struct Fields {
     Compensated total;
     Total<T> weight;
-    [[no_unique_address]] Scale<T> scale;
   };
+  using State = Scaled<Fields, T>;
 
   TENFOLD_OP static Real Add(Real sum, Real x, Real weight) {
     if constexpr (kWhich == Accumulator::kSquareSum) return MulAdd(x * weight, x, sum);
@@ -55,19 +55,19 @@ struct Summation {
         const auto careful = Scale<T>::Of(tile);
         const Pair<Real> scaled = Sums(tile, careful);
         sums = {Select(safe, sums.first, scaled.first), Select(safe, sums.second, scaled.second)};
-        scale = {Select(safe, scale.element, careful.element),
-                 Select(safe, scale.weight, careful.weight)};
+        scale = {Select(safe, scale.element_exponent, careful.element_exponent),
+                 Select(safe, scale.weight_exponent, careful.weight_exponent)};
       }
     }
-    return {Compensated::Of(sums.first), Total<T>::Of(sums.second), scale};
+    return {{Compensated::Of(sums.first), Total<T>::Of(sums.second)}, scale};
   }
 
   TENFOLD_OP static State Merge(const State& a, const State& b, const FoldParams& /*params*/) {
-    const auto scale = Scale<T>::Common(a.scale, b.scale);
-    return {a.total.Times(a.scale.FactorTo(scale, kDegree, 1)) +
-                b.total.Times(b.scale.FactorTo(scale, kDegree, 1)),
-            a.weight.Times(a.scale.FactorTo(scale, 0, 1)) +
-                b.weight.Times(b.scale.FactorTo(scale, 0, 1)),
+    const auto scale = Scale<T>::Common(a.scale(), b.scale());
+    return {{a.total.Times(a.scale().FactorTo(scale, kDegree, 1)) +
+                 b.total.Times(b.scale().FactorTo(scale, kDegree, 1)),
+             a.weight.Times(a.scale().FactorTo(scale, 0, 1)) +
+                 b.weight.Times(b.scale().FactorTo(scale, 0, 1))},
             scale};
   }
 };
@@ -80,7 +80,7 @@ struct Sum {
   using Slope = Real;
 
   TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
-    return s.scale.Restore(s.total.Value(), 1, 1);
+    return s.scale().Restore(s.total.Value(), 1, 1);
   }
   TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& params) {
     return incoming * Real(params.gain);
@@ -111,7 +111,7 @@ struct Mean : MeanGradient<T> {
   using Source = Summation<T, Accumulator::kSum>;
 
   TENFOLD_OP static Real Finish(const typename Source::State& s, const Params& /*params*/) {
-    return s.scale.Restore(s.total.Value() / s.weight.Value(), 1, 0);
+    return s.scale().Restore(s.total.Value() / s.weight.Value(), 1, 0);
   }
 };
 
@@ -123,7 +123,7 @@ struct Norm1 {
   using Slope = Real;
 
   TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
-    return s.scale.Restore(s.total.Value(), 1, 1);
+    return s.scale().Restore(s.total.Value(), 1, 1);
   }
   TENFOLD_OP static Slope Prepare(const State& /*s*/, Real incoming, const Params& /*params*/) {
     return incoming;
@@ -142,28 +142,25 @@ struct RootOfSquares {
   using Source = Summation<T, Accumulator::kSquareSum>;
   using State = typename Source::State;
 
-  struct Slope {
-    Gain<T> gain;
-    [[no_unique_address]] Scale<T> scale;
-  };
+  using Slope = Scaled<Gain<T>, T>;
 
   TENFOLD_OP static Real Divisor(const State& s) {
     return kWhich == Formula::kRms ? s.weight.Value() : Real(1);
   }
   TENFOLD_OP static Real Finish(const State& s, const Params& /*params*/) {
-    return s.scale.Restore(Sqrt(s.total.Value() / Divisor(s)), 1, 0);
+    return s.scale().Restore(Sqrt(s.total.Value() / Divisor(s)), 1, 0);
   }
   TENFOLD_OP static Slope Prepare(const State& s, Real incoming, const Params& /*params*/) {
     const Real root = Sqrt(s.total.Value() * Divisor(s));
-    return {Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming), s.scale};
+    return {Gain<T>::Of(Select(root == Real(0), Real(0), Real(1) / root), incoming), s.scale()};
   }
   template <class Tile>
   TENFOLD_OP static auto Gradient(const Tile& /*tile*/, const Slope& slope,
                                   const Params& /*params*/) {
     return [=](const auto& e) {
       const Real x = e.Wide();
-      const Real scaled = x * slope.scale.ElementFactor() * ScaledWeight(e, slope.scale);
-      return Select(x == Real(0), Real(0), slope.gain.Apply(scaled));
+      const Real scaled = x * slope.scale().ElementFactor() * ScaledWeight(e, slope.scale());
+      return Select(x == Real(0), Real(0), slope.Apply(scaled));
     };
   }
 };

@@ -41,10 +41,27 @@ double ElementAt(std::span<const double> edges, std::span<const int64_t> ends, i
 
 }  // namespace
 
+void Binning::AdmitEndsRoundedTo(DType dtype) {
+  if (!IsFloating(dtype)) return;
+  const auto rounded = [dtype](double end) {
+    return VisitDType(dtype, [end]<class T>(std::type_identity<T>) {
+      T element;
+      Encode(end, element);
+      return static_cast<double>(Decode(element));
+    });
+  };
+  const double low = rounded(edges.front());
+  const double high = rounded(edges.back());
+  if (std::isfinite(low) && low < edges.front()) lowest = low;
+  if (std::isfinite(high) && high > edges.back()) highest = high;
+}
+
 std::vector<double> Binning::Thresholds() const {
   std::vector<double> thresholds = edges;
+  thresholds.front() = std::min(edges.front(), lowest);
   // The last bin has its upper edge too.
-  thresholds.back() = edges.back() < HUGE_VAL ? std::nextafter(edges.back(), HUGE_VAL) : NAN;
+  const double last = std::max(edges.back(), highest);
+  thresholds.back() = last < HUGE_VAL ? std::nextafter(last, HUGE_VAL) : NAN;
   return thresholds;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -19,6 +20,12 @@ struct Binning {
   int64_t bins;
   std::vector<double> edges;  // Empty until the range of the input is known.
   bool widens = false;        // For EqualEdges then. It would make quantiles miss.
+  // Numbers just outside the edges that count all the same.
+  double lowest = HUGE_VAL;
+  double highest = -HUGE_VAL;
+
+  // Whoever clamps float32 data to a range of -0.1 to 0.1 gets elements that lie just beyond it.
+  void AdmitEndsRoundedTo(DType dtype);
 
   int64_t slots() const { return bins + 2; }
   // An element's slot is the number of these that it reaches. The last may be NaN.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace tenfold {
 
@@ -62,6 +63,19 @@ constexpr bool IsOrder(Formula formula) { return !IsFolded(formula) && !IsBinned
 // Defined in kernels/ops/order.h.
 enum class Statistic : uint8_t { kNone, kMedian, kKth, kQuantile, kMode };
 enum class Interpolation : uint8_t { kLinear, kLower, kHigher, kNearest, kMidpoint };
+
+// What is asked of an element's weight, from the least to the most.
+enum class WeightRule : uint8_t { kUnchecked, kFinite, kFiniteAndNotNegative };
+
+constexpr double LeastWeight(WeightRule rule) {
+  return rule == WeightRule::kFiniteAndNotNegative ? 0 : std::numeric_limits<double>::lowest();
+}
+
+// Only the ops that an element takes part in have a say, and the nan ops leave NaN out.
+struct WeightRules {
+  WeightRule of_numbers = WeightRule::kFinite;
+  WeightRule of_nans = WeightRule::kUnchecked;
+};
 
 // The run-time parameters of an accumulator. Formulas that agree on them share one state.
 struct FoldParams {

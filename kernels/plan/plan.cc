@@ -51,7 +51,7 @@ bool Takes(const Op& op, OpTraits trait) {
 // Hands a parameter of the whole reduction to the ops that take it. If none does, all get it, so
 // that the recipe refuses it.
 template <class T>
-void Share(const Op& shared, T Op::*parameter, OpTraits trait, std::vector<Op>& ops) {
+void Share(const Op& shared, T Op::* parameter, OpTraits trait, std::vector<Op>& ops) {
   const auto takes = [trait](const Op& op) { return Takes(op, trait); };
   if (shared.*parameter == T()) return;
   const bool taken = std::any_of(ops.begin(), ops.end(), takes);
@@ -164,6 +164,34 @@ Axes SliceAxes(const Plan& plan, bool by_position) {
   return Simplify(std::move(reduced), by_position ? kPosition : kInput);
 }
 
+absl::Status CheckWeightsDoNotCancel(const Reduction& reduction, const Inputs& inputs) {
+  if (!inputs.weights || inputs.weights->layout.rank() != 1 || reduction.piece) {
+    return absl::OkStatus();
+  }
+  const Dims& shape = inputs.input.layout.shape;
+  const int64_t length = inputs.weights->layout.count();
+  TENFOLD_ASSIGN_OR_RETURN(const DimSet reduced, ReducedDims(reduction.dims, std::ssize(shape)));
+  const auto averages = std::ranges::find_if(reduction.ops, [](const Op& op) {
+    return Takes(op, kTakesWeights) && !Takes(op, kTakesNegativeWeights);
+  });
+  if (length < 2 || averages == reduction.ops.end() || reduced[shape.size() - 1]) {
+    return absl::OkStatus();
+  }
+  const auto along = [&](size_t dim) {
+    Dims spelled(shape.size(), 1);
+    spelled[dim] = length;
+    return ToString(spelled);
+  };
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (!reduced[dim] || shape[dim] != length) continue;
+    return Invalid("weights of shape [", length,
+                   "] line up with the last dim, which is kept, and so ", "would cancel in ",
+                   averages->name, "; give them the shape ", along(dim), " to weigh along dim ",
+                   dim, ", or ", along(shape.size() - 1), " for the last dim");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass) {
   const Layout& input = inputs.input.layout;
   const Dims& shape = input.shape;
@@ -175,6 +203,10 @@ absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, 
   if (reduction.piece) TENFOLD_RETURN_IF_ERROR(CheckPiece(*reduction.piece, shape));
   if (inputs.where && inputs.where->dtype != DType::kBool) {
     return Invalid("where must be bool, not ", NameOf(inputs.where->dtype));
+  }
+
+  if (pass == Pass::kBackward && reduction.dtype && !IsFloating(*reduction.dtype)) {
+    return Invalid("a cast to ", NameOf(*reduction.dtype), " has no gradient");
   }
 
   // Positions and the gradient keep axes from merging, so they get strides only when needed.

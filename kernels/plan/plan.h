@@ -66,4 +66,8 @@ Axes SliceAxes(const Plan& plan, bool by_position);
 
 absl::StatusOr<Plan> MakePlan(const Reduction& reduction, const Inputs& inputs, Pass pass);
 
+// Refuses a vector of weights that fits a reduced dim but lands on a kept one, where it cancels.
+// The request has a plan. Not for states: a batch's length may equal another size by chance.
+absl::Status CheckWeightsDoNotCancel(const Reduction& reduction, const Inputs& inputs);
+
 }  // namespace tenfold

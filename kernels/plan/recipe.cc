@@ -158,6 +158,20 @@ void AssignJob(Output& output, Recipe& recipe) {
   output.job = IndexOfDistinct(job, recipe.jobs);
 }
 
+void Tighten(WeightRules& rules, const OpInfo& op) {
+  const WeightRule rule =
+      op.Has(kTakesNegativeWeights) ? WeightRule::kFinite : WeightRule::kFiniteAndNotNegative;
+  rules.of_numbers = std::max(rules.of_numbers, rule);
+  if (!op.Has(kSkipsNan)) rules.of_nans = std::max(rules.of_nans, rule);
+}
+
+Binning BinningOf(const Op& op, bool has_range, const Signature& signature) {
+  Binning binning{op.bins.value_or(std::ssize(op.edges) - 1), op.edges, op.bins && op.q.empty()};
+  const bool stays_float64 = signature.subtracts && !signature.cast;
+  if (has_range && !stays_float64) binning.AdmitEndsRoundedTo(ElementDType(signature));
+  return binning;
+}
+
 }  // namespace
 
 std::string ToString(const Signature& signature) {
@@ -191,8 +205,9 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
                    NameOf(ElementDType(signature)), " needs a floating dtype, such as float32");
   }
   for (Op& op : signature.ops) {
+    const bool has_range = !op.range.empty();  // Resolve turns it into edges.
     TENFOLD_ASSIGN_OR_RETURN(const OpInfo* info, Resolve(op, signature));
-    recipe.allows_negative_weights &= info->Has(kTakesNegativeWeights);
+    Tighten(recipe.weight_rules, *info);
     for (const ResultInfo& result : info->results) {
       if (result.rule == ResultRule::kNone) continue;
       Output& output = recipe.outputs.emplace_back();
@@ -206,8 +221,7 @@ absl::StatusOr<Recipe> MakeRecipe(Signature given, Purpose purpose) {
       output.params.integer = !floating;
       output.op = static_cast<int>(&op - signature.ops.data());
       if (IsBinned(output.formula)) {
-        const int64_t bins = op.bins.value_or(std::ssize(op.edges) - 1);
-        output.job = IndexOfDistinct({bins, op.edges, op.bins && op.q.empty()}, recipe.binnings);
+        output.job = IndexOfDistinct(BinningOf(op, has_range, signature), recipe.binnings);
         continue;
       }
       if (IsOrder(output.formula)) {
@@ -233,6 +247,12 @@ absl::Status CheckHasState(const Recipe& recipe) {
       return Invalid(op.name, " needs each slice whole, and has no partial state; histogram and ",
                      "approx_quantile have one");
     }
+  }
+  // A state has one array of counts for each list of edges.
+  for (const Binning& binning : recipe.binnings) {
+    if (std::ranges::count(recipe.binnings, binning.edges, &Binning::edges) == 1) continue;
+    return Invalid("a state cannot have the same bins both from a range and as edges, which ",
+                   "differ at their ends; give them in one way");
   }
   return absl::OkStatus();
 }

@@ -66,7 +66,7 @@ struct Recipe {
   Signature signature;
   std::vector<Job> jobs;
   std::vector<Output> outputs;
-  bool allows_negative_weights = true;
+  WeightRules weight_rules;
   bool gives_indices = false;
   bool orders = false;  // Some outputs are order statistics, which have no job and no state.
   KeyKind keys = KeyKind::kFloat32;

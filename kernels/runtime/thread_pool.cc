@@ -61,10 +61,4 @@ void ThreadPool::RunNextPiece(Call& call, std::unique_lock<std::mutex>& lock) {
   if (++call.finished == call.pieces) call.done.notify_one();
 }
 
-int AvailableCores() {
-  cpu_set_t cores{};
-  sched_getaffinity(0, sizeof(cores), &cores);
-  return std::max(1, CPU_COUNT(&cores));
-}
-
 }  // namespace tenfold

@@ -47,7 +47,4 @@ class ThreadPool {
   std::vector<std::thread> workers_;
 };
 
-// The cores that this process may run on.
-int AvailableCores();
-
 }  // namespace tenfold

@@ -184,7 +184,8 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
   const bool states = call.keep || call.as_state;
   TENFOLD_ASSIGN_OR_RETURN(
       Plan plan, MakePlan(call.reduction, inputs, states ? Pass::kStates : Pass::kResults));
-  if (call.as_state) TENFOLD_RETURN_IF_ERROR(CheckHasState(plan.recipe));
+  TENFOLD_RETURN_IF_ERROR(call.as_state ? CheckHasState(plan.recipe)
+                                        : CheckWeightsDoNotCancel(call.reduction, inputs));
   TENFOLD_RETURN_IF_ERROR(CheckOut(plan, call.out));
 
   Destination destination;
@@ -217,16 +218,18 @@ absl::StatusOr<Reduced> Reduce(const Context& context, const ReduceCall& call) {
     TENFOLD_RETURN_IF_ERROR(WriteInto(context, reduced.results[i].tensor, call.out[i]));
     reduced.results[i].tensor = call.out[i];
   }
-  if (kept && call.out.empty()) {
-    for (const NamedResult& result : reduced.results)
-      kept->results.push_back(result.tensor.storage);
+  if (kept) {
+    for (const NamedResult& result : reduced.results) {
+      kept->results.push_back({result.tensor.storage, result.tensor.storage->version});
+    }
   }
   return reduced;
 }
 
 absl::StatusOr<Inferred> Infer(const Reduction& reduction, const Arguments& arguments) {
-  TENFOLD_ASSIGN_OR_RETURN(const Plan plan,
-                           MakePlan(reduction, InputsOf(arguments), Pass::kResults));
+  const Inputs inputs = InputsOf(arguments);
+  TENFOLD_ASSIGN_OR_RETURN(const Plan plan, MakePlan(reduction, inputs, Pass::kResults));
+  TENFOLD_RETURN_IF_ERROR(CheckWeightsDoNotCancel(reduction, inputs));
   ResultList results;
   for (const Output& output : plan.recipe.outputs) {
     results.push_back(
@@ -273,6 +276,7 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   TENFOLD_RETURN_IF_ERROR(CheckAreOn(device, forward.arguments));
   const Inputs inputs = InputsOf(forward.arguments);
   TENFOLD_ASSIGN_OR_RETURN(Plan plan, MakePlan(forward.reduction, inputs, Pass::kBackward));
+  if (!state) TENFOLD_RETURN_IF_ERROR(CheckWeightsDoNotCancel(forward.reduction, inputs));
   plan.has_own_states = forward.states != nullptr && !state;
   const Tensor& input = forward.arguments.input;
   if (!IsFloating(input.dtype))
@@ -302,9 +306,9 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
   }
 
   for (size_t i = 0; i < forward.results.size(); ++i) {
-    const std::shared_ptr<const Storage> result = forward.results[i].lock();
+    const std::shared_ptr<const Storage> result = forward.results[i].storage.lock();
     const bool used = gradients.empty() || (i < gradients.size() && gradients[i]);
-    if (used && result != nullptr && result->version != 0) {
+    if (used && result != nullptr && result->version != forward.results[i].version) {
       return absl::FailedPreconditionError("the result has been written since the forward pass");
     }
   }

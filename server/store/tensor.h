@@ -52,8 +52,12 @@ struct KeptForward {
   Arguments arguments;
   std::vector<uint64_t> versions;  // Of arguments.All().
   Buffer states;                   // Null where recomputing them is cheaper.
-  // The new tensors that it gave. Once written, one no longer is its result.
-  std::vector<std::weak_ptr<Storage>> results = {};
+  // Where it put each result. Once written again, that no longer holds it.
+  struct Result {
+    std::weak_ptr<Storage> storage;
+    uint64_t version;
+  };
+  std::vector<Result> results = {};
 };
 
 // Locks storages in one global order, so that calls cannot deadlock.

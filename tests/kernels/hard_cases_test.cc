@@ -141,6 +141,66 @@ TEST_P(HardCases, BadWeightsAreNamed) {
   EXPECT_TRUE(IsInvalid(Results(c), "finite, but one is inf"));
 }
 
+TEST_P(HardCases, AWeightThatTakesNoPartIsNotChecked) {
+  for (const Exact spoilt : {Exact{NAN}, kInf, Exact{-2}}) {
+    for (Case c : OnEveryLayout({{"nanmean"}, {1, NAN, 5}, 0})) {
+      c.operands.weights = Vector(kFloat32, {1, spoilt, 3});
+      ExpectAll(c, 4);
+      c.reduction.ops.push_back({"mean"});
+      EXPECT_TRUE(IsInvalid(Results(c), "but one is"));
+      c.operands.where = Vector(kBool, {1, 0, 1});
+      ExpectAll(c, 4);
+    }
+  }
+  // The NaN takes part only in the sum, which takes negative weights.
+  Case c{Vector(kFloat32, {1, NAN, 5}), {{{"nanmean"}, {"sum"}}}};
+  c.operands.weights = Vector(kFloat32, {1, -2, 3});
+  ExpectAll(c, 4);
+  EXPECT_TRUE(std::isnan(Must(Results(c))[1].Values()[0]));
+  c.operands.weights = Vector(kFloat32, {1, kInf, 3});
+  EXPECT_TRUE(IsInvalid(Results(c), "finite, but one is inf"));
+
+  // Rows share their weights, and only the last has a number under the bad one.
+  const Array x = Array(kFloat32, Dims{300, 70}).Fill([](int64_t i) {
+    return i % 70 == 9 && i < 299 * 70 ? NAN : 1;
+  });
+  const Array weights = Array(kFloat32, Dims{70}).Fill([](int64_t i) { return i == 9 ? NAN : 1; });
+  for (const int64_t dim : {0, 1}) {
+    EXPECT_TRUE(IsInvalid(Results({x, {{{"nansum"}}, {dim}}, {.weights = weights}}), "one is nan"));
+  }
+}
+
+// The gradient repeats `period`, whose first number is its largest.
+void ExpectGradient(const Case& c, Exact incoming, const std::vector<Exact>& period) {
+  const Array given = Array(kFloat64, Dims{}).Fill([&](int64_t) { return incoming; });
+  const Array states = States(c);
+  for (const Array* kept : {&states, static_cast<const Array*>(nullptr)}) {
+    const std::vector<Exact> gradient = Gradient(c, {given}, kept).Values();
+    for (size_t i = 0; i < gradient.size(); ++i) {
+      const Exact bound = c.input.ref.dtype == kFloat64 ? 0x1p-45L : 0x1p-20L;
+      ASSERT_LE(std::abs(gradient[i] - period[i % period.size()]), bound * std::abs(period[0]))
+          << gradient[i] << " at " << i;
+    }
+  }
+}
+
+TEST_P(HardCases, AVarianceKeepsItsLightElements) {
+  const Array weights = Vector(kFloat32, {1, 1e-20, 1e-20});
+  ExpectGradient({Vector(kFloat32, {1, 2, 3}), {{{"var"}}}, {.weights = weights}}, 1,
+                 {-1.5, 0.5, 1});
+}
+
+TEST_P(HardCases, AbsKeepsASignThatTheCastLoses) {
+  const Reduction reduction{.ops = {{"sum"}}, .dtype = kFloat32, .abs = true};
+  ExpectGradient({Vector(kFloat64, {1e-60, -1e-60, -2}), reduction}, 1, {1, -1, -1});
+}
+
+TEST_P(HardCases, AHugeIncomingGradientDoesNotOverflowOnTheWay) {
+  const Array x = Array(kFloat64, Dims{3000}).Fill([](int64_t i) { return i % 3 * 4; });
+  const Exact slope = 1e308 * 8.0L / 2999;
+  ExpectGradient({x, {{{"var"}}}}, 1e308, {-slope, 0, slope});
+}
+
 // Equal elements, all in memory.
 Array Filled(const Dims& shape, float value) {
   Array array(kFloat32, shape);

@@ -1,8 +1,11 @@
 #include "tests/kernels/harness.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "absl/strings/str_join.h"
+#include "tenfold/kernels/cpu/device.h"
 #include "tenfold/kernels/cpu/reduce.h"
 #include "tenfold/kernels/plan/op_table.h"
 #include "tests/support/expect.h"
@@ -66,6 +69,33 @@ Array StateArray(const Plan& plan) {
           Dims{plan.result_count * (cpu::StateBytes(plan.recipe) + plan.recipe.CountBytes())}};
 }
 
+// By the tables of docs/reductions.md, and not by the planner's.
+bool DocsAllow(const Op& op, const Case& c) {
+  const std::string name = op.name.substr(op.name.starts_with("nan") ? 3 : 0);
+  const auto among = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::contains(names, name);
+  };
+  const bool averages = among({"mean", "var", "std", "var_mean", "std_mean", "rms"});
+  const bool floating = IsFloating(c.reduction.dtype.value_or(c.input.ref.dtype));
+  if (!floating && (averages || among({"norm", "quantile"}))) return false;
+  if (!floating && (c.operands.minus || c.operands.weights)) return false;
+  if (c.operands.weights && !averages && name != "sum") return false;
+
+  const Dims& dims = c.reduction.dims;
+  const Dims& shape = c.input.shape();
+  int64_t length = 1;
+  for (int64_t d = 0; d < std::ssize(shape); ++d) {
+    const bool reduced = dims.empty() || std::ranges::contains(dims, d) ||
+                         std::ranges::contains(dims, d - std::ssize(shape));
+    length *= reduced ? shape[d] : 1;
+  }
+  const double p = op.p.value_or(2);
+  const bool takes_empty_slices =
+      averages || among({"sum", "prod", "count_nonzero", "all", "any", "logsumexp"}) ||
+      (name == "norm" && p >= 0 && std::isfinite(p));
+  return length >= op.k.value_or(takes_empty_slices ? 0 : 1);
+}
+
 }  // namespace
 
 Inputs Case::inputs() const {
@@ -77,7 +107,11 @@ Inputs Case::inputs() const {
 
 std::string ToString(const Case& c) {
   const Layout& layout = c.input.ref.layout;
-  return absl::StrCat(NameOf(c.input.ref.dtype), " ", tenfold::ToString(layout.shape), " strides ",
+  const auto describe = [](std::string* out, const Op& op) {
+    absl::StrAppend(out, op.name, op.p ? absl::StrCat("(", *op.p, ")") : "");
+  };
+  return absl::StrCat(absl::StrJoin(c.reduction.ops, ", ", describe), " of ",
+                      NameOf(c.input.ref.dtype), " ", tenfold::ToString(layout.shape), " strides ",
                       tenfold::ToString(layout.strides), " over ",
                       tenfold::ToString(c.reduction.dims), c.reduction.dtype ? " as " : "",
                       c.reduction.dtype ? NameOf(*c.reduction.dtype) : "",
@@ -111,7 +145,8 @@ Array States(const Case& c, const Context& context) {
 Array StatesOnCpu(const Case& c) {
   const Plan plan = Must(MakePlan(c.reduction, c.inputs(), Pass::kStates));
   Array states = StateArray(plan);
-  Must(cpu::Reduce(TestContext(), plan, c.inputs(), {.states = states.ref.storage}));
+  Must(cpu::MakeDevice(TestAllocator())
+           ->Reduce(TestContext(), plan, c.inputs(), {.states = states.ref.storage}));
   return states;
 }
 
@@ -170,7 +205,9 @@ std::vector<Op> OpsFor(Case c) {
   std::vector<Op> ops;
   for (const Op& op : EveryOp()) {
     c.reduction.ops = {op};
-    if (MakePlan(c.reduction, c.inputs(), Pass::kResults).ok()) ops.push_back(op);
+    const absl::Status planned = MakePlan(c.reduction, c.inputs(), Pass::kResults).status();
+    EXPECT_EQ(planned.ok(), DocsAllow(op, c)) << ToString(c) << ": " << planned;
+    if (planned.ok()) ops.push_back(op);
   }
   return ops;
 }

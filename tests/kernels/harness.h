@@ -36,7 +36,8 @@ Array Gradient(const Case& c, const std::vector<std::optional<Array>>& incoming,
 
 // Every op of the table, with each kind of parameter. Histograms have tests of their own.
 std::vector<Op> EveryOp();
-// Those of them that accept the case's dtypes, operands and shape.
+// Those of them that the docs allow for the case's dtypes, operands and shape. The test fails if
+// the planner thinks otherwise.
 std::vector<Op> OpsFor(Case c);
 
 // Seeded values that suit the dtype: small integers, or floats with some ties.

@@ -18,12 +18,8 @@ TENFOLD_ON_EVERY_TARGET(Histograms);
 // Tries every bin for every element.
 std::vector<Exact> CountsByRule(const Case& c, const std::vector<Exact>& edges) {
   const Dims& shape = c.input.shape();
-  const auto expanded = [&](const std::optional<Array>& operand, Exact otherwise) {
-    if (!operand) return std::vector<Exact>(ElementCount(shape), otherwise);
-    return operand->View(Must(operand->ref.layout.Expand(shape))).Values();
-  };
-  const std::vector<Exact> mask = expanded(c.operands.where, 1);
-  const std::vector<Exact> minus = expanded(c.operands.minus, 0);
+  const std::vector<Exact> mask = Expanded(c.operands.where, shape, 1);
+  const std::vector<Exact> minus = Expanded(c.operands.minus, shape, 0);
   const std::vector<Exact> values = c.input.Values();
   const size_t bins = edges.size() - 1;
   const auto kept = [&](size_t d) {
@@ -114,6 +110,30 @@ TEST_P(Histograms, PlaceTheNeighboursOfEveryEdge) {
     const Case c{Vector(kFloat64, values), {{{.name = "histogram", .edges = edges}}}};
     EXPECT_EQ(Must(Results(c))[0].Values(), expected);
   }
+}
+
+TEST_P(Histograms, CountTheEndsOfARangeAsTheirDTypeRoundsThem) {
+  const Op ranged{.name = "histogram", .bins = 2, .range = {-0.1, 0.1}};
+  const Op listed{.name = "histogram", .edges = {-0.1, 0, 0.1}};
+  const Op ends{.name = "approx_quantile", .q = {0, 1}, .bins = 2, .range = {-0.1, 0.1}};
+  const std::vector<Exact> values = {-0.1, -0.1, 0.05, 0.1, 0.1, 0.12, -0.12};
+  for (const DType dtype : {kFloat64, kFloat32, kFloat16, kBFloat16, kFloat8E4M3}) {
+    for (const Case& c : {Case{Vector(dtype, values), {{ranged}}},
+                          Case{Vector(kFloat64, values), {.ops = {ranged}, .dtype = dtype}}}) {
+      for (const auto& results : {Must(Results(c)), Must(FinishStates(c, States(c)))}) {
+        EXPECT_THAT(results[0].Values(), ElementsAre(2, 3)) << ToString(c);
+        EXPECT_THAT(results[1].Values(), ElementsAre(-0.1, 0, 0.1));
+      }
+    }
+  }
+  const Array x = Vector(kFloat32, {-0.1, 0.1});
+  const std::vector<Array> results = Must(Results({x, {{listed, ranged, ends}}}));
+  EXPECT_THAT(results[0].Values(), ElementsAre(0, 0));  // Edges are exact, as in NumPy.
+  EXPECT_THAT(results[2].Values(), ElementsAre(1, 1));
+  EXPECT_THAT(results[4].Values(), ElementsAre(-0.05, 0.05));
+  const Op beyond{.name = "histogram", .bins = 1, .range = {0, 1e6}};
+  EXPECT_THAT(Must(Results({Vector(kFloat16, {HUGE_VAL}), {{beyond}}}))[0].Values(),
+              ElementsAre(0));
 }
 
 TEST_P(Histograms, SpanTheirInputAsNumPysDo) {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "tests/kernels/draw.h"
 #include "tests/kernels/oracle.h"
 #include "tests/support/expect.h"
 
@@ -35,34 +36,6 @@ std::vector<Dims> Subsets(int64_t rank) {
     }
   }
   return subsets;
-}
-
-// The shape in a random order of dims, with gaps, steps, an offset and perhaps a broadcast dim.
-Layout RandomView(const Dims& shape, std::mt19937& random) {
-  std::vector<size_t> order(shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::shuffle(order.begin(), order.end(), random);
-  Layout layout{shape, Dims(shape.size()), static_cast<int64_t>(random() % 5)};
-  int64_t stride = random() % 4 == 0 ? 2 : 1;
-  for (const size_t d : order) {
-    layout.strides[d] = random() % 8 == 0 ? 0 : stride;
-    stride *= shape[d] + (random() % 3 == 0 ? 1 : 0);
-  }
-  return layout;
-}
-
-Dims RandomBroadcast(Dims shape, std::mt19937& random) {
-  for (int64_t& size : shape) size = random() % 3 == 0 ? 1 : size;
-  if (shape[0] == 1) shape.erase(shape.begin());
-  return shape;
-}
-
-void Sprinkle(const Array& array, const std::vector<Exact>& specials, int one_in,
-              std::mt19937& random) {
-  const std::vector<Exact> values = array.Values();
-  array.Fill([&](int64_t i) {
-    return random() % one_in == 0 ? specials[random() % specials.size()] : values[i];
-  });
 }
 
 // One op of each accumulator, to keep the sweeps over many shapes quick.

@@ -9,12 +9,6 @@
 namespace tenfold::test {
 namespace {
 
-std::vector<Exact> Spread(const std::optional<Array>& array, const Dims& shape, Exact otherwise) {
-  if (array) return array->View(Must(array->ref.layout.Expand(shape))).Values();
-  std::vector<Exact> values(ElementCount(shape), otherwise);
-  return values;
-}
-
 bool FitsInteger(Exact value, DType dtype) {
   return VisitDType(dtype, [&]<class T>(std::type_identity<T>) {
     if constexpr (std::is_integral_v<T>) {
@@ -36,6 +30,48 @@ testing::AssertionResult Mismatch(const std::string& what, int64_t index, Exact 
   return testing::AssertionFailure()
          << (testing::Message() << std::setprecision(20) << what << "[" << index << "] is " << got
                                 << ", not " << want << " +- " << tolerance);
+}
+
+// One element of a gradient: the sum of a part for each result, each rounded to both dtypes.
+struct Slope {
+  DType stored, computed;
+  Exact value = 0;
+  Exact tolerance = 0;
+  int parts = 0;
+  bool overflows = false;
+  bool is_zero_times_infinity = false;
+
+  void Add(Exact derivative, Exact incoming, Exact allowed) {
+    value += derivative * incoming;
+    tolerance += allowed;
+    if (++parts > 1 && std::isfinite(value)) tolerance += std::abs(value) * 0x1p-53L;
+    overflows |= PassesRange(derivative * incoming) || PassesRange(value);
+    is_zero_times_infinity |= incoming == 0 && std::isinf(derivative);
+  }
+
+  bool Accepts(Exact got) const {
+    if (is_zero_times_infinity || IsClose(got, value, tolerance, stored)) return true;
+    // One part overflows to its own infinity; several may also meet as NaN.
+    return overflows && (parts > 1 ? !std::isfinite(got) : got == value * HUGE_VALL);
+  }
+
+  bool PassesRange(Exact x) const {
+    return std::isfinite(x) && (std::isinf(RoundTo(stored, x)) || std::isinf(RoundTo(computed, x)));
+  }
+};
+
+Case PieceOf(const Case& whole, int64_t dim, int64_t start, int64_t stop) {
+  const auto cut = [&](const Array& array) {
+    return array.View(
+        Must(Must(array.ref.layout.Expand(whole.input.shape())).Slice(dim, start, stop)));
+  };
+  Case piece{cut(whole.input), whole.reduction};
+  piece.operands = {whole.operands.where.transform(cut), whole.operands.weights.transform(cut),
+                    whole.operands.minus.transform(cut)};
+  Dims origin(whole.input.shape().size(), 0);
+  origin[dim] = start;
+  piece.reduction.piece = Piece{whole.input.shape(), origin};
+  return piece;
 }
 
 }  // namespace
@@ -71,9 +107,9 @@ void Oracle::Collect() {
   sources_.resize(slices);
 
   const std::vector<Exact> values = case_.input.Values();
-  const std::vector<Exact> where = Spread(case_.operands.where, shape, 1);
-  const std::vector<Exact> weights = Spread(case_.operands.weights, shape, 1);
-  const std::vector<Exact> minus = Spread(case_.operands.minus, shape, 0);
+  const std::vector<Exact> where = Expanded(case_.operands.where, shape, 1);
+  const std::vector<Exact> weights = Expanded(case_.operands.weights, shape, 1);
+  const std::vector<Exact> minus = Expanded(case_.operands.minus, shape, 0);
   Dims index(rank, 0);
   for (size_t i = 0; i < values.size(); ++i, Advance(index, shape)) {
     if (where[i] == 0 || weights[i] == 0) continue;
@@ -87,22 +123,32 @@ void Oracle::Collect() {
     if (case_.operands.minus) x = static_cast<double>(x) - static_cast<double>(minus[i]);
     const Exact sign = !case_.reduction.abs ? 1 : x == 0 ? 0 : x < 0 ? -1 : 1;
     if (case_.reduction.abs) x = std::abs(x);
-    if (case_.reduction.dtype) x = RoundTo(*case_.reduction.dtype, x);
+    if (case_.reduction.dtype) {
+      x = RoundTo(*case_.reduction.dtype, x);
+      misfits_ |= !FitsInteger(x, *case_.reduction.dtype);
+    }
     slices_[slice].push_back({x, weights[i], position});
     sources_[slice].push_back({static_cast<int64_t>(i), sign});
   }
 }
 
 testing::AssertionResult Oracle::Accepts(const absl::StatusOr<std::vector<Array>>& results) const {
+  if (misfits_) return Fails(results, absl::StatusCode::kOutOfRange, "does not fit dtype");
   const bool integers = !IsFloating(case_.reduction.dtype.value_or(case_.input.ref.dtype));
+  bool undefined = false;
+  bool too_large = false;
   for (size_t output = 0; output < truths_.size(); ++output) {
     for (const Truth& truth : truths_[output]) {
-      if (integers && truth.undefined) return IsInvalid(results, "no elements");
-      if (!FitsInteger(truth.value, plan_.recipe.outputs[output].dtype)) {
-        return Fails(results, absl::StatusCode::kOutOfRange, "does not fit");
-      }
+      undefined |= integers && truth.undefined;
+      too_large |=
+          !truth.undefined && !FitsInteger(truth.value, plan_.recipe.outputs[output].dtype);
     }
   }
+  // Where there are both, either may be found first.
+  if (too_large && (!undefined || absl::IsOutOfRange(results.status()))) {
+    return Fails(results, absl::StatusCode::kOutOfRange, "does not fit");
+  }
+  if (undefined) return IsInvalid(results, "no elements");
   if (!results.ok()) return testing::AssertionFailure() << results.status();
   for (size_t output = 0; output < truths_.size(); ++output) {
     const DType dtype = (*results)[output].ref.dtype;
@@ -126,8 +172,7 @@ testing::AssertionResult Oracle::AcceptsGradient(const std::vector<std::optional
   const DType stored = gradient.ref.dtype;
   const DType computed = ComputedAs(case_.reduction.dtype.value_or(stored));
   const std::vector<Exact> got = gradient.Values();
-  std::vector<Exact> want(got.size());
-  std::vector<Exact> tolerance(got.size());
+  std::vector<Slope> wanted(got.size(), {stored, computed});
   for (size_t output = 0; output < incoming.size(); ++output) {
     const std::optional<Array>& given = incoming[output];
     const std::vector<Exact> factors = given ? given->Values() : std::vector<Exact>();
@@ -142,15 +187,14 @@ testing::AssertionResult Oracle::AcceptsGradient(const std::vector<std::optional
                    GradientTolerance(truth, largest, computed, plan_.slice_count));
       for (size_t m = 0; m < truth.gradient.size(); ++m) {
         const Source& source = sources_[slice % slices_.size()][m];
-        if (source.sign != 0)
-          want[source.index] += truth.gradient[m] * factors[slice] * source.sign;
-        tolerance[source.index] += allowed;
+        wanted[source.index].Add(source.sign != 0 ? truth.gradient[m] * source.sign : 0,
+                                 source.sign != 0 ? factors[slice] : 0, allowed);
       }
     }
   }
   for (size_t i = 0; i < got.size(); ++i) {
-    if (!IsClose(got[i], want[i], tolerance[i], stored)) {
-      return Mismatch("gradient", i, got[i], want[i], tolerance[i]);
+    if (!wanted[i].Accepts(got[i])) {
+      return Mismatch("gradient", i, got[i], wanted[i].value, wanted[i].tolerance);
     }
   }
   return testing::AssertionSuccess();
@@ -158,12 +202,13 @@ testing::AssertionResult Oracle::AcceptsGradient(const std::vector<std::optional
 
 std::vector<std::optional<Array>> Oracle::Incoming() const {
   const DType input = case_.input.ref.dtype;
+  if (!IsFloating(input) || !IsFloating(case_.reduction.dtype.value_or(input))) return {};
   std::vector<std::optional<Array>> incoming(truths_.size());
   std::mt19937 random(7);
   bool any = false;
   for (size_t i = 0; i < incoming.size(); ++i) {
     const DType dtype = plan_.recipe.outputs[i].dtype;
-    if (!IsFloating(input) || !IsFloating(dtype)) continue;
+    if (!IsFloating(dtype)) continue;
     incoming[i] = Random(dtype, plan_.ShapeOf(plan_.recipe.outputs[i]), random);
     any = true;
   }
@@ -172,17 +217,24 @@ std::vector<std::optional<Array>> Oracle::Incoming() const {
 
 testing::AssertionResult IsRight(const Case& c) {
   const Oracle oracle(c);
+  return IsRight(c, oracle, oracle.Incoming());
+}
+
+testing::AssertionResult IsRight(const Case& c, const Oracle& oracle,
+                                 const std::vector<std::optional<Array>>& incoming) {
   const auto explain = [&](testing::AssertionResult result, const char* way) {
-    const Op& op = c.reduction.ops[0];
-    return result << " in " << way << " of " << op.name << " (p " << op.p.value_or(2) << ") of "
-                  << ToString(c);
+    return result << " in " << way << " of " << ToString(c);
   };
   if (auto ok = oracle.Accepts(Results(c)); !ok) return explain(ok, "the results");
+  if (oracle.misfits()) return testing::AssertionSuccess();
   const std::optional<Array> states = HasState(c) ? std::optional(States(c)) : std::nullopt;
   if (states) {
     if (auto ok = oracle.Accepts(FinishStates(c, *states)); !ok) return explain(ok, "the states");
   }
-  const auto incoming = oracle.Incoming();
+  if (c.reduction.dtype && !IsFloating(*c.reduction.dtype)) {
+    return explain(IsInvalid(MakePlan(c.reduction, c.inputs(), Pass::kBackward), "has no gradient"),
+                   "backward");
+  }
   if (incoming.empty()) return testing::AssertionSuccess();
   if (auto ok = oracle.AcceptsGradient(incoming, Gradient(c, incoming)); !ok) {
     return explain(ok, "backward");
@@ -192,6 +244,32 @@ testing::AssertionResult IsRight(const Case& c) {
     return explain(ok, "backward from states");
   }
   return testing::AssertionSuccess();
+}
+
+testing::AssertionResult IsRightInPieces(const Case& whole, int64_t dim, const Dims& edges,
+                                         const std::vector<std::optional<Array>>& incoming) {
+  const auto explain = [&](testing::AssertionResult result) {
+    return result << " in pieces " << tenfold::ToString(edges) << " of " << ToString(whole);
+  };
+  std::vector<Case> pieces;
+  for (size_t i = 1; i < edges.size(); ++i) {
+    pieces.push_back(PieceOf(whole, dim, edges[i - 1], edges[i]));
+  }
+  Array merged = States(pieces.back());
+  for (size_t i = pieces.size() - 1; i-- > 0;) {
+    merged = MergeStates(whole, {merged, i % 2 == 0 ? States(pieces[i]) : StatesOnCpu(pieces[i])});
+  }
+  const Oracle oracle(whole);
+  if (auto ok = oracle.Accepts(FinishStates(whole, merged)); !ok) return explain(ok);
+
+  if (incoming.empty()) return testing::AssertionSuccess();
+  const Array gradient(ComputedAs(whole.input.ref.dtype), whole.input.shape());
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const std::vector<Exact> part = Gradient(pieces[i], incoming, &merged).Values();
+    gradient.View(Must(gradient.ref.layout.Slice(dim, edges[i], edges[i + 1])))
+        .Fill([&](int64_t at) { return part[at]; });
+  }
+  return explain(oracle.AcceptsGradient(incoming, gradient));
 }
 
 testing::AssertionResult IsRightForEveryOp(Case c) {

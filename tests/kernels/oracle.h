@@ -22,6 +22,9 @@ class Oracle {
   // Seeded incoming gradients for the floating outputs; empty if there is no gradient.
   std::vector<std::optional<Array>> Incoming() const;
 
+  // Whether the cast refuses an element, which fails every call.
+  bool misfits() const { return misfits_; }
+
  private:
   struct Source {
     int64_t index;  // In the input.
@@ -32,6 +35,7 @@ class Oracle {
 
   Case case_;
   Plan plan_;
+  bool misfits_ = false;
   std::vector<std::vector<Member>> slices_;
   std::vector<std::vector<Source>> sources_;
   std::vector<std::vector<Truth>> truths_;  // By output, then by q and slice.
@@ -39,6 +43,13 @@ class Oracle {
 
 // Holds every way to the case's results and gradient to the reference.
 testing::AssertionResult IsRight(const Case& c);
+testing::AssertionResult IsRight(const Case& c, const Oracle& oracle,
+                                 const std::vector<std::optional<Array>>& incoming);
+
+// The same for the pieces between `edges` of a reduced dim. Their states are merged one at a time,
+// last piece first, and every other one is the CPU's.
+testing::AssertionResult IsRightInPieces(const Case& whole, int64_t dim, const Dims& edges,
+                                         const std::vector<std::optional<Array>>& incoming);
 
 // The same for each op that suits the case, one at a time.
 testing::AssertionResult IsRightForEveryOp(Case c);

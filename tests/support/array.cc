@@ -77,6 +77,13 @@ Array Vector(DType dtype, const std::vector<Exact>& values) {
   });
 }
 
+std::vector<Exact> Expanded(const std::optional<Array>& operand, const Dims& shape,
+                            Exact otherwise) {
+  if (operand) return operand->View(Must(operand->ref.layout.Expand(shape))).Values();
+  std::vector<Exact> values(ElementCount(shape), otherwise);
+  return values;
+}
+
 Exact RoundTo(DType dtype, Exact value) {
   if (dtype != DType::kBool && !IsFloating(dtype)) return std::trunc(value);
   return VisitDType(

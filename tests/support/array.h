@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "tenfold/kernels/plan/plan.h"
@@ -32,6 +33,10 @@ struct Array {
 };
 
 Array Vector(DType dtype, const std::vector<Exact>& values);
+
+// An operand's element for each element of `shape`, or `otherwise` where there is no operand.
+std::vector<Exact> Expanded(const std::optional<Array>& operand, const Dims& shape,
+                            Exact otherwise);
 
 // The nearest value of a floating dtype; for others, the value without its fraction.
 Exact RoundTo(DType dtype, Exact value);

@@ -41,18 +41,26 @@ Truth Sum(const Slice& slice, Exact divisor) {
 
 Truth Spread(const Slice& slice, Exact correction, bool root) {
   const Exact weight = WeightOf(slice);
-  // Relative to an element, so that constant input has no rounding at all.
-  const Exact first = slice.empty() ? 0 : slice[0].value;
+  // Relative to the heaviest element, so that constant input has no rounding at all, and light
+  // elements are not lost in that of the mean.
+  const Exact first = slice.empty() ? 0 : std::ranges::max(slice, {}, &Member::weight).value;
   const Exact offset = Total(slice, [&](const Member& m) { return m.value - first; }) / weight;
   const auto deviation = [&](const Member& m) { return m.value - first - offset; };
-  Exact divisor =
-      weight - correction * Total(slice, [](const Member& m) { return m.weight; }) / weight;
-  if (slice.size() == 1) divisor = weight * (1 - correction);
+  // W^2 - sum of w^2, which would cancel if it were written so.
+  Exact unlike_pairs = 0;
+  for (Exact before = 0; const Member& m : slice) {
+    unlike_pairs += 2 * before * m.weight;
+    before += m.weight;
+  }
+  const Exact like_pairs = Total(slice, [](const Member& m) { return m.weight; });
+  Exact divisor = (unlike_pairs + (1 - correction) * like_pairs) / weight;
   if (!(divisor > 0)) divisor = kNan;
   const Exact variance =
       Total(slice, [&](const Member& m) { return deviation(m) * deviation(m); }) / divisor;
   const Exact std = std::sqrt(variance);
-  const Exact size = std + std::abs(first + offset);
+  // Above 1, the correction takes from the divisor what only whole weights can spare exactly.
+  const bool cancels = correction > 1 && like_pairs != weight && divisor > 0;
+  const Exact size = (std + std::abs(first + offset)) * (cancels ? weight / divisor : 1);
   const Truth truth{.value = root ? std : variance,
                     .bound = variance == 0 ? Bound::kExact : Bound::kSum,
                     .magnitude = root ? size : size * std,

@@ -100,8 +100,8 @@ HWY_INLINE Weighing WeighLoop(const T* weights, int64_t weights_ahead, const uin
       },
       [&](int64_t i) {
         const T weight = kWeights ? weights[i] : 1;
-        bad |= (weight >= least) & (weight <= std::numeric_limits<T>::max()) ? 0 : 1;
         const T kept = !kMask || mask[i] != 0 ? weight : 0;
+        bad |= (kept >= least) & (kept <= std::numeric_limits<T>::max()) ? 0 : 1;
         some |= kept != 0 ? 1 : 0;
         to[i] = kept;
       });
@@ -121,6 +121,23 @@ HWY_FLATTEN Weighing Weigh(const std::byte* weight_bytes, int64_t weights_ahead,
   if (mask == nullptr)
     return WeighLoop<T, true, false>(weights, weights_ahead, mask, 0, count, floor, to);
   return WeighLoop<T, true, true>(weights, weights_ahead, mask, mask_ahead, count, floor, to);
+}
+
+template <class T>
+void MarkNumbers(const std::byte* bytes, const std::byte* mask, int64_t count, std::byte* out) {
+  const T* HWY_RESTRICT values = reinterpret_cast<const T*>(bytes);
+  auto* HWY_RESTRICT to = reinterpret_cast<uint8_t*>(out);
+  for (int64_t i = 0; i < count; ++i) to[i] = std::isnan(values[i]) ? 0 : 0xFF;
+  if (mask == nullptr) return;
+  for (int64_t i = 0; i < count; ++i) to[i] &= static_cast<uint8_t>(mask[i]);
+}
+
+void NarrowSigns(const std::byte* bytes, int64_t count, std::byte* out) {
+  const auto* from = reinterpret_cast<const double*>(bytes);
+  auto* to = reinterpret_cast<float*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    to[i] = static_cast<float>(from[i] == 0 ? 0.0 : from[i] < 0 ? -1.0 : 1.0);
+  }
 }
 
 // Integers give their magnitude as a uint64.
@@ -184,8 +201,8 @@ void Flush() { hwy::FlushStream(); }
 template <class T>
 ElementMovers MoversFor() {
   using Bits = hwy::MakeUnsigned<T>;
-  return {&Transpose<Bits>, &Untranspose<Bits>, &TransposeMatrix<Bits>,
-          &Weigh<T>,        &Magnitudes<T>,     &ApplySigns<T>};
+  return {&Transpose<Bits>, &Untranspose<Bits>, &TransposeMatrix<Bits>, &Weigh<T>,
+          &MarkNumbers<T>,  &Magnitudes<T>,     &ApplySigns<T>};
 }
 
 template <class Tiled, class... Stored>
@@ -201,6 +218,7 @@ Movers MakeMovers() {
                 .elements = {MoversFor<float>(), MoversFor<double>(), MoversFor<int64_t>()},
                 .subtract = {{{&Subtract<float, float>, &Subtract<float, double>},
                               {&Subtract<double, float>, &Subtract<double, double>}}},
+                .narrow_signs = &NarrowSigns,
                 .unzip = &UnzipStates,
                 .stream = &StreamBytes,
                 .flush = &Flush};

@@ -36,7 +36,9 @@ inline constexpr int kPlainBackwardBlocks = 2;
 #endif
 
 template <class T, bool kWeighted, bool kRecomputes>
-__global__ void __launch_bounds__(kBlockThreads, kWeighted || kRecomputes ? 1 : kPlainBackwardBlocks) BackwardKernel(const __grid_constant__ BackwardArguments a) {
+__global__ void __launch_bounds__(kBlockThreads,
+                                  kWeighted || kRecomputes ? 1 : kPlainBackwardBlocks)
+    BackwardKernel(const __grid_constant__ BackwardArguments a) {
   Walk walk(a.geometry, a.first_block);
   do {
     const Place place = walk.TilePlace();

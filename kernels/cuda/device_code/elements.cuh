@@ -21,7 +21,9 @@ TENFOLD_CALL bool StoreAt(Value value, std::byte* first, DType dtype, int64_t in
   return StoreElement(value, first, dtype, index);
 }
 
-TENFOLD_OP bool IsPlain(const Sources& s) { return !s.abs && !s.rounds && s.minus.first == nullptr; }
+TENFOLD_OP bool IsPlain(const Sources& s) {
+  return !s.abs && !s.rounds && s.minus.first == nullptr;
+}
 
 // An element after `minus`, `abs` and the cast, and its sign before `abs`.
 template <class T>
@@ -46,7 +48,7 @@ TENFOLD_OP T Cast(const Sources& sources, Value value) {
 
 template <class T>
 TENFOLD_CALL Transformed<T> TransformedAt(const Sources& sources, int64_t index,
-                                                     int64_t minus_index) {
+                                          int64_t minus_index) {
   const View& input = sources.input;
   const View& minus = sources.minus;
   if (IsFloating(input.dtype) || minus.first != nullptr) {
@@ -59,7 +61,8 @@ TENFOLD_CALL Transformed<T> TransformedAt(const Sources& sources, int64_t index,
     return std::is_integral_v<decltype(x)> ? static_cast<uint64_t>(x) : 0;
   });
   const bool negative = IsSignedInteger(input.dtype) && static_cast<int64_t>(bits) < 0;
-  if (IsSignedInteger(input.dtype) && !sources.abs) return {Cast<T>(sources, static_cast<int64_t>(bits)), 1};
+  if (IsSignedInteger(input.dtype) && !sources.abs)
+    return {Cast<T>(sources, static_cast<int64_t>(bits)), 1};
   return {Cast<T>(sources, negative ? 0 - bits : bits), 1};
 }
 

@@ -31,26 +31,6 @@ struct Both {
   }
 };
 
-// Part by part: nvcc 13.0 lays out a struct that ends in an empty member at twice its sizeof in device
-// code, so the second part is not where a copy of the whole would look for it.
-template <class State>
-requires requires(State s) { s.a; }
-struct Words<State> {
-  static constexpr int kFirst = kFields<decltype(State::a)>;
-
-  uint64_t at[kFields<State>];
-
-  TENFOLD_OP static Words Of(const State& state) {
-    Words words;
-    WriteState(state.a, words.at, 1);
-    WriteState(state.b, words.at + kFirst, 1);
-    return words;
-  }
-  TENFOLD_OP State AsState() const {
-    return {ReadState<decltype(State::a)>(at, 1), ReadState<decltype(State::b)>(at + kFirst, 1)};
-  }
-};
-
 // Writes F's result, if `state` or a part of it is what F is made from.
 template <class F, class State>
 TENFOLD_OP void FinishIfOwn(const State& state, const Destination& to, int64_t result,
@@ -92,7 +72,8 @@ TENFOLD_OP void Deliver(const State& state, const Delivery& delivery, int64_t sp
 }
 
 template <class Source, class T, bool kWeighted>
-__global__ void __launch_bounds__(kBlockThreads, 2) FoldKernel(const __grid_constant__ FoldArguments a) {
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    FoldKernel(const __grid_constant__ FoldArguments a) {
   const Geometry& g = a.geometry;
   Walk walk(g, a.first_block);
   typename Source::State state = {};
@@ -115,7 +96,8 @@ __global__ void __launch_bounds__(kBlockThreads, 2) FoldKernel(const __grid_cons
 
 // Every lane has a part.
 template <class Source, class T>
-__global__ void __launch_bounds__(kBlockThreads, 2) MergeKernel(const __grid_constant__ MergeArguments a) {
+__global__ void __launch_bounds__(kBlockThreads, 2)
+    MergeKernel(const __grid_constant__ MergeArguments a) {
   using State = typename Source::State;
   const Seat seat = SeatOf(a.team, a.first_block + blockIdx.x, a.results);
   State state = {};

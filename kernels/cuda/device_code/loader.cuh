@@ -1,7 +1,8 @@
 #pragma once
 
 // Between memory and a tile's registers. Common dtypes have all their loads in flight at once;
-// the others, `minus`, `abs` and casts take an element at a time. No kernel needs a variant for them.
+// the others, `minus`, `abs` and casts take an element at a time. No kernel needs a variant for
+// them.
 
 #include "tenfold/kernels/cuda/device_code/elements.cuh"
 #include "tenfold/kernels/cuda/device_code/tile.cuh"
@@ -124,12 +125,14 @@ TENFOLD_OP void LoadWeights(const Sources& sources, const Place& place, Tile<T, 
       return static_cast<T>(RealAt(strip.view.first, strip.view.dtype, strip.IndexOf(k)));
     });
   }
-  const auto least = static_cast<T>(Max<double>(sources.least_weight, -std::numeric_limits<T>::max()));
+  const WeightRules& rules = sources.weight_rules;
 #pragma unroll
   for (int k = 0; k < tile.kLength; ++k) {
+    const WeightRule rule = IsNan(tile.values[k]) ? rules.of_nans : rules.of_numbers;
+    if (!Has(tile.valid, k) || rule == WeightRule::kUnchecked) tile.weights[k] = 0;
     const T weight = tile.weights[k];
     if (weight == 0) tile.valid &= ~(1U << k);
-    if (!(weight >= least && weight < kHighest<T>)) {
+    if (!(Abs(weight) < kHighest<T>) || (weight < 0 && rule == WeightRule::kFiniteAndNotNegative)) {
       sources.faults->weight = weight;
       sources.faults->bad_weight = true;
     }

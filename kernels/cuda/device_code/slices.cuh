@@ -86,7 +86,7 @@ class Slice {
  private:
   TENFOLD_OP int64_t KeyAt(int64_t index, int64_t minus_index) const {
     const Sources& s = a_.sources;
-    if (IsPlain(s) && s.input.dtype == DType::kFloat32) {
+    if (a_.kind == KeyKind::kFloat32 && IsPlain(s) && s.input.dtype == DType::kFloat32) {
       return order::KeyOfFloat(ElementAt<float>(s.input.first, index));
     }
     if (a_.kind == KeyKind::kFloat32) {

@@ -15,7 +15,8 @@ TENFOLD_OP Place Moved(Place place, const Digit* digits, int count, uint64_t ind
 #pragma unroll 1
   for (int d = 0; d < count; ++d) {
     const Digit& digit = digits[d];
-    const uint64_t rest = d + 1 < count ? (__umul64hi(index, digit.magic) + index) >> digit.shift : 0;
+    const uint64_t rest =
+        d + 1 < count ? (__umul64hi(index, digit.magic) + index) >> digit.shift : 0;
     const auto here = static_cast<int64_t>(index - rest * digit.size);
 #pragma unroll
     for (int i = 0; i < kWalked; ++i) place.at[i] += here * digit.strides[i];
@@ -73,7 +74,9 @@ class Walk {
 };
 
 // How many steps element k of a tile lies after its first.
-TENFOLD_OP int StepOf(const Geometry& g, int k) { return k / kQuad * g.quad_hop + k % kQuad * g.hop; }
+TENFOLD_OP int StepOf(const Geometry& g, int k) {
+  return k / kQuad * g.quad_hop + k % kQuad * g.hop;
+}
 
 // A bit for each of a tile's first kLength elements that lies within the tensor.
 template <int kLength>

@@ -4,22 +4,29 @@
 
 #include <gtest/gtest.h>
 
+#include "tenfold/kernels/cuda/tuning.h"
+
 namespace tenfold::cuda {
 
-absl::Status SortSlices(Stream& stream, int64_t count, int key_bits, int64_t slices,
-                        uint64_t*& keys, uint32_t* owners) {
-  const auto sort = [=, first = keys] {
+cudaError_t SortSlices(SortArguments& a, cudaStream_t stream) {
+  if (a.scratch == nullptr) {
+    a.scratch_bytes = 1;
+    return cudaSuccess;
+  }
+  const auto sort = [a] {
     if (threadIdx.x > 0) return;
-    const int64_t length = count / slices;
-    for (int64_t i = 0; i < count; ++i) {
-      ASSERT_LE(std::bit_width(first[i]), key_bits);
-      ASSERT_TRUE(slices == 1 || owners[i] == i / length);
+    const int64_t length = a.count / a.slices;
+    for (int64_t i = 0; i < a.count; ++i) {
+      ASSERT_LE(std::bit_width(a.keys[i]), a.key_bits);
+      ASSERT_TRUE(a.slices == 1 || a.owners[i] == i / length);
+      a.spare_keys[i] = a.keys[i];
     }
-    for (int64_t i = 0; i < count; i += length) std::sort(first + i, first + i + length);
+    for (int64_t i = 0; i < a.count; i += length) {
+      std::sort(a.spare_keys + i, a.spare_keys + i + length);
+    }
   };
-  const cudaLaunchConfig_t config{.blockDim = {kWarp}, .stream = stream.handle()};
-  TENFOLD_CUDA(stream.health(), EnqueueKernel, config, sort);
-  return absl::OkStatus();
+  a.keys = a.spare_keys;
+  return EnqueueKernel({.blockDim = {kWarp}, .stream = stream}, sort);
 }
 
 }  // namespace tenfold::cuda
