@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 #include <set>
 
-#include "absl/strings/numbers.h"
+#include "absl/strings/ascii.h"
+#include "tenfold/core/model_folder.h"
 #include "tenfold/core/npy.h"
 #include "tenfold/core/safetensors.h"
 #include "tenfold/core/status.h"
@@ -16,18 +18,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr char kPipelineIndex[] = "model_index.json";
+
 template <class T>
 absl::StatusOr<T> Named(const std::string& path, absl::StatusOr<T> outcome) {
   if (outcome.ok()) return outcome;
   return Within(Quote(path), outcome.status());
 }
 
-absl::StatusOr<Checkpoint> OpenFile(const std::string& path, const OpenOptions& options) {
+absl::StatusOr<InputFile> OpenInput(const std::string& path, const OpenOptions& options) {
   TENFOLD_ASSIGN_OR_RETURN(const PinnedPath pinned, options.resolve(path));
-  TENFOLD_ASSIGN_OR_RETURN(InputFile opened, InputFile::Open(pinned, path));
+  return InputFile::Open(pinned, path);
+}
+
+absl::StatusOr<Checkpoint> OpenFile(const std::string& path, const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(InputFile opened, OpenInput(path, options));
   const auto file = std::make_shared<const InputFile>(std::move(opened));
   TENFOLD_ASSIGN_OR_RETURN(const std::string start, file->ReadStart(kNpyMagic.size()));
-  if (start != kNpyMagic && !path.ends_with(".npy")) return OpenSafetensors(file);
+  if (start != kNpyMagic && !HasExtension(path, ".npy")) return OpenSafetensors(file);
   TENFOLD_ASSIGN_OR_RETURN(StoredTensor tensor, OpenNpy(file, options.opaque));
   tensor.name = Printable(fs::path(path).stem().string());
   return Checkpoint{{std::move(tensor)}};
@@ -40,6 +48,8 @@ absl::StatusOr<Checkpoint> OpenShards(const fs::path& folder, const std::set<std
   for (const std::string& shard : shards) {
     TENFOLD_ASSIGN_OR_RETURN(Checkpoint part, Named(shard, OpenFile(folder / shard, options)));
     for (StoredTensor& tensor : part.tensors) {
+      const auto listed = index.shard_of_tensor.find(tensor.name);
+      if (listed != index.shard_of_tensor.end() && listed->second != shard) continue;
       if (const auto [earlier, is_new] = found.emplace(tensor.name, &shard); !is_new) {
         return Invalid(Quote(*earlier->second), " and ", Quote(shard), " both have a tensor ",
                        Quote(tensor.name), "; name one file, or an index");
@@ -49,7 +59,7 @@ absl::StatusOr<Checkpoint> OpenShards(const fs::path& folder, const std::set<std
     whole.metadata.merge(part.metadata);
   }
   for (const auto& [name, shard] : index.shard_of_tensor) {
-    if (!found.contains(name) || *found[name] != shard) {
+    if (!found.contains(name)) {
       return Invalid("it is inconsistent: ", Quote(shard), " lacks the tensor ", Quote(name));
     }
   }
@@ -57,68 +67,94 @@ absl::StatusOr<Checkpoint> OpenShards(const fs::path& folder, const std::set<std
 }
 
 absl::StatusOr<Checkpoint> OpenIndex(const std::string& path, const OpenOptions& options) {
-  TENFOLD_ASSIGN_OR_RETURN(const PinnedPath pinned, options.resolve(path));
-  TENFOLD_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(pinned, path));
+  TENFOLD_ASSIGN_OR_RETURN(const InputFile file, OpenInput(path, options));
   TENFOLD_ASSIGN_OR_RETURN(const ShardIndex index, ReadShardIndex(file));
-  std::set<std::string> shards;
-  for (const auto& [name, shard] : index.shard_of_tensor) shards.insert(shard);
+  const auto shards = index.shard_of_tensor | std::views::values | std::ranges::to<std::set>();
   return OpenShards(fs::path(path).parent_path(), shards, index, options);
 }
 
-// Without an index, only names such as model-00001-of-00003.safetensors tell of a missing shard.
-absl::Status CheckComplete(const std::set<std::string>& shards) {
-  std::map<std::pair<std::string, size_t>, size_t> present;  // By the series' name and length.
-  for (const std::string& shard : shards) {
-    const size_t of = shard.rfind("-of-");
-    size_t total = 0;
-    if (of == std::string::npos || of == 0 ||
-        !absl::SimpleAtoi(fs::path(shard.substr(of + 4)).stem().string(), &total)) {
-      continue;
-    }
-    ++present[{shard.substr(0, shard.find_last_not_of("0123456789", of - 1) + 1), total}];
-  }
-  for (const auto& [series, count] : present) {
-    if (count >= series.second) continue;
-    return Invalid("it has only ", count, " of ", series.second, " shards of ",
-                   Quote(series.first));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Checkpoint> OpenFolder(const fs::path& folder, const PinnedPath& pinned,
-                                      const OpenOptions& options) {
-  std::set<std::string> indices;
-  std::set<std::string> shards;
-  bool has_pickles = false;
+absl::StatusOr<std::set<std::string>> NamesIn(const fs::path& folder, const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(const PinnedPath pinned, options.resolve(folder));
+  std::set<std::string> names;
   std::error_code error;
   for (fs::directory_iterator entry(pinned.path(), error); entry != end(entry);
        entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.')) continue;  // macOS leaves a ._ file beside each that it copies.
-    if (name.ends_with(".safetensors.index.json")) indices.insert(name);
-    if (name.ends_with(".safetensors")) shards.insert(name);
-    has_pickles |= name.ends_with(".bin") || name.ends_with(".pt") || name.ends_with(".pth");
+    std::string name = entry->path().filename();
+    // macOS leaves a ._ file beside each that it copies.
+    if (!name.starts_with('.')) names.insert(std::move(name));
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot list it");
-  if (indices.size() > 1) {
-    return Invalid("it has both ", Quote(*indices.begin()), " and ", Quote(*indices.rbegin()),
-                   "; name one");
+  return names;
+}
+
+// Empty if the folder has no weights.
+absl::StatusOr<std::optional<Checkpoint>> OpenModel(const fs::path& folder,
+                                                    const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(const auto names, NamesIn(folder, options));
+  TENFOLD_ASSIGN_OR_RETURN(const ModelFiles files, ChooseModelFiles(names));
+  if (files.empty()) return std::nullopt;
+  if (files.index.empty()) return OpenShards(folder, files.shards, {}, options);
+  return Named(files.index, OpenIndex(folder / files.index, options));
+}
+
+// The models of a diffusers pipeline, with their folders before their tensors' names.
+absl::StatusOr<std::optional<Checkpoint>> OpenPipeline(const fs::path& folder,
+                                                       const std::set<std::string>& names,
+                                                       const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(const InputFile index,
+                           Named(kPipelineIndex, OpenInput(folder / kPipelineIndex, options)));
+  TENFOLD_ASSIGN_OR_RETURN(const auto parts, Named(kPipelineIndex, ReadPipelineParts(index)));
+  Checkpoint whole;
+  for (const std::string& part : parts) {
+    if (!names.contains(part)) {
+      return Invalid("it lacks the folder ", Quote(part), " that ", kPipelineIndex,
+                     " lists; name one part's folder to read it alone");
+    }
+    TENFOLD_ASSIGN_OR_RETURN(auto model, Named(part, OpenModel(folder / part, options)));
+    if (!model) continue;  // A tokenizer or a scheduler.
+    for (StoredTensor& tensor : model->tensors) {
+      tensor.name = absl::StrCat(part, "/", tensor.name);
+      tensor.prefix_length = part.size() + 1;
+      whole.tensors.push_back(std::move(tensor));
+    }
+    whole.metadata.merge(model->metadata);
   }
-  if (!indices.empty())
-    return Named(*indices.begin(), OpenIndex(folder / *indices.begin(), options));
-  if (shards.empty()) {
-    return Invalid("it is a folder without safetensors files",
-                   has_pickles ? "; Tenfold does not read PyTorch's pickles" : "");
+  if (whole.tensors.empty()) return OpenModel(folder, options);
+  return whole;
+}
+
+// A model's folder in a Hugging Face cache holds its revisions. This is the one that loads by name.
+absl::StatusOr<fs::path> CurrentSnapshot(const fs::path& folder, const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(const auto snapshots, NamesIn(folder / "snapshots", options));
+  if (const absl::StatusOr<InputFile> main = OpenInput(folder / "refs/main", options); main.ok()) {
+    TENFOLD_ASSIGN_OR_RETURN(std::string revision, main->ReadStart(256));
+    absl::StripAsciiWhitespace(&revision);
+    if (snapshots.contains(revision)) return folder / "snapshots" / revision;
+  } else if (snapshots.size() == 1) {
+    return folder / "snapshots" / *snapshots.begin();
   }
-  TENFOLD_RETURN_IF_ERROR(CheckComplete(shards));
-  return OpenShards(folder, shards, {}, options);
+  return Invalid("refs/main names none of its ", snapshots.size(),
+                 " snapshots; name the folder of one");
+}
+
+absl::StatusOr<Checkpoint> OpenFolder(fs::path folder, const OpenOptions& options) {
+  TENFOLD_ASSIGN_OR_RETURN(auto names, NamesIn(folder, options));
+  if (names.contains("snapshots") && (names.contains("refs") || names.contains("blobs"))) {
+    TENFOLD_ASSIGN_OR_RETURN(folder, CurrentSnapshot(folder, options));
+    TENFOLD_ASSIGN_OR_RETURN(names, NamesIn(folder, options));
+  }
+  TENFOLD_ASSIGN_OR_RETURN(auto checkpoint, names.contains(kPipelineIndex)
+                                                ? OpenPipeline(folder, names, options)
+                                                : OpenModel(folder, options));
+  if (!checkpoint) return Invalid("it is a folder without safetensors files");
+  return *std::move(checkpoint);
 }
 
 absl::StatusOr<Checkpoint> OpenAny(const std::string& path, const OpenOptions& options) {
   TENFOLD_ASSIGN_OR_RETURN(const PinnedPath pinned, options.resolve(path));
   std::error_code ignored;
-  if (fs::is_directory(pinned.path(), ignored)) return OpenFolder(path, pinned, options);
-  return path.ends_with(".json") ? OpenIndex(path, options) : OpenFile(path, options);
+  if (fs::is_directory(pinned.path(), ignored)) return OpenFolder(path, options);
+  return HasExtension(path, ".json") ? OpenIndex(path, options) : OpenFile(path, options);
 }
 
 }  // namespace

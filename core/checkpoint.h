@@ -15,8 +15,8 @@ struct OpenOptions {
   std::function<absl::StatusOr<PinnedPath>(const std::string&)> resolve = PinnedPath::Of;
 };
 
-// Opens a .npy file, whose one tensor is named after it; a safetensors file; or a sharded
-// checkpoint, by its index or its folder. Errors name the file.
+// Opens a .npy file, whose one tensor is named after it; a safetensors file; an index of shards; or
+// the folder of a model or a pipeline, as docs/files.md describes. Errors name the file.
 absl::StatusOr<Checkpoint> OpenCheckpoint(const std::string& path, const OpenOptions& options = {});
 
 // Keeps the tensors whose names equal or match one of the shell patterns; with no patterns, all.

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <filesystem>
 
+#include "absl/strings/match.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold {
@@ -23,7 +23,7 @@ PinnedPath::~PinnedPath() {
 }
 
 absl::StatusOr<InputFile> InputFile::Open(const PinnedPath& pinned, std::string path) {
-  struct stat info {};
+  struct stat info{};
   if (stat(pinned.path().c_str(), &info) != 0) return absl::ErrnoToStatus(errno, "cannot open it");
   if (!S_ISREG(info.st_mode)) return Invalid("it is not a regular file");
   FileHandle file(std::fopen(pinned.path().c_str(), "rbe"), &std::fclose);
@@ -32,7 +32,7 @@ absl::StatusOr<InputFile> InputFile::Open(const PinnedPath& pinned, std::string 
 }
 
 absl::Status InputFile::CheckUnchanged() const {
-  struct stat info {};
+  struct stat info{};
   if (fstat(fileno(file_.get()), &info) == 0 && info.st_size == size_ &&
       info.st_mtim.tv_sec == written_.tv_sec && info.st_mtim.tv_nsec == written_.tv_nsec) {
     return absl::OkStatus();
@@ -64,35 +64,8 @@ absl::StatusOr<std::string> ReadSmallFile(const std::string& path) {
   return file.ReadStart(file.size());
 }
 
-absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
-  struct stat info {};
-  const bool exists = stat(path.c_str(), &info) == 0;
-  if (exists && !S_ISREG(info.st_mode)) return Invalid("it is not a regular file");
-  if (!exists && std::filesystem::is_symlink(path)) return Invalid("it is a link to nothing");
-  std::string target = exists ? std::filesystem::canonical(path).string() : path;
-  std::string temporary = absl::StrCat(target, ".", getpid(), ".partial");
-  FileHandle file(std::fopen(temporary.c_str(), "wbxe"), &std::fclose);
-  if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot write it");
-  if (exists) fchmod(fileno(file.get()), info.st_mode & ACCESSPERMS);
-  return OutputFile(std::move(file), std::move(target), std::move(temporary));
-}
-
-OutputFile::~OutputFile() {
-  if (file_ != nullptr) std::remove(temporary_.c_str());
-}
-
-absl::Status OutputFile::Write(std::string_view bytes) {
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size())
-    return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, "cannot write it");
-}
-
-absl::Status OutputFile::Commit() {
-  if (std::fflush(file_.get()) != 0 || std::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    return absl::ErrnoToStatus(errno, "cannot write it");
-  }
-  file_.reset();
-  return absl::OkStatus();
+bool HasExtension(const std::string& path, const char* extension) {
+  return absl::EndsWithIgnoreCase(path, extension);
 }
 
 }  // namespace tenfold

@@ -60,23 +60,7 @@ class InputFile {
 // The whole of a file of up to 1 MiB, such as a certificate.
 absl::StatusOr<std::string> ReadSmallFile(const std::string& path);
 
-// A file that takes its path's place on Commit, whole, and otherwise leaves no trace.
-class OutputFile {
- public:
-  static absl::StatusOr<OutputFile> Create(const std::string& path);
-  OutputFile(OutputFile&&) = default;
-  ~OutputFile();
-
-  absl::Status Write(std::string_view bytes);
-  absl::Status Commit();
-
- private:
-  OutputFile(FileHandle file, std::string path, std::string temporary)
-      : file_(std::move(file)), path_(std::move(path)), temporary_(std::move(temporary)) {}
-
-  FileHandle file_;
-  std::string path_;
-  std::string temporary_;
-};
+// Whether `path` ends in `extension`, in any case.
+bool HasExtension(const std::string& path, const char* extension);
 
 }  // namespace tenfold

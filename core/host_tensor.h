@@ -15,9 +15,9 @@ struct HostTensor {
   std::string bytes;
 
   template <class T>
-  static HostTensor Of(Dims shape, const std::vector<T>& elements) {
+  static HostTensor Of(const Dims& shape, const std::vector<T>& elements) {
     return {
-        {DTypeOf<T>(), std::move(shape)},
+        {DTypeOf<T>(), shape},
         std::string(reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T))};
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -19,6 +21,21 @@ constexpr uint32_t kLongestHeader = 1 << 20;
 // By dtype; empty where NumPy has no code.
 constexpr std::array<std::string_view, kDTypeCount> kCodes = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "", "f4", "f8", "", ""};
+
+// NumPy writes only the codes, but reads these too. The sizes of C's types are those of Linux.
+constexpr std::pair<DType, const char*> kOtherSpellings[] = {
+    {DType::kBool, "? bool_"},
+    {DType::kInt8, "b byte"},
+    {DType::kInt16, "h short"},
+    {DType::kInt32, "i intc"},
+    {DType::kInt64, "l q n p int int_ intp long longlong"},
+    {DType::kUInt8, "B ubyte"},
+    {DType::kUInt16, "H ushort"},
+    {DType::kUInt32, "I uintc"},
+    {DType::kUInt64, "L Q N P uint uintp ulong ulonglong"},
+    {DType::kFloat16, "e half"},
+    {DType::kFloat32, "f single"},
+    {DType::kFloat64, "d double float"}};
 
 // The text after `'key':` in the header, which is a Python dict; empty if it has no such key.
 std::string ValueOf(const std::string& header, const std::string& key) {
@@ -51,7 +68,16 @@ absl::StatusOr<DType> ParseCode(const std::string& code, std::optional<DType> op
   for (size_t i = 0; i < kCodes.size(); ++i) {
     if (!code.empty() && code == kCodes[i]) return static_cast<DType>(i + 1);
   }
-  if (code == "V1" || code == "V2" || code == "f1") {
+  for (const auto& [dtype, spellings] : kOtherSpellings) {
+    const std::vector<std::string> words = absl::StrSplit(spellings, ' ');
+    if (std::ranges::contains(words, code)) return dtype;
+  }
+  if (absl::StatusOr<DType> named = ParseDType(code); named.ok()) return named;
+  if (code == "f1") {  // ml_dtypes' code for this one float8; the others are opaque.
+    if (!opaque || SizeOf(*opaque) != 1 || opaque == DType::kFloat8E5M2) return DType::kFloat8E5M2;
+    return Invalid("its dtype 'f1' is float8_e5m2, not ", NameOf(*opaque));
+  }
+  if (code == "V1" || code == "V2") {
     if (opaque && SizeOf(*opaque) == code[1] - '0') return *opaque;
     return Invalid("its items are opaque (", Quote(code), "), as NumPy saves ",
                    code == "V2" ? "bfloat16" : "float8", "; name their dtype with --opaque");
@@ -111,18 +137,23 @@ absl::StatusOr<StoredTensor> OpenNpy(std::shared_ptr<const InputFile> file,
   TENFOLD_ASSIGN_OR_RETURN(const std::string header, ReadHeader(tensor));
   TENFOLD_RETURN_IF_ERROR(ParseHeader(header, opaque, tensor));
   const int64_t present = tensor.file->size() - tensor.offset;
-  if (present == tensor.type.bytes()) return tensor;
-  return Invalid(present < tensor.type.bytes() ? "it is truncated" : "it holds more than one array",
-                 ": ", ToString(tensor.type), " takes ", tensor.type.bytes(), " bytes, and ",
-                 present, " follow the header");
+  if (present < tensor.type.bytes()) {
+    return Invalid("it is truncated: ", ToString(tensor.type), " takes ", tensor.type.bytes(),
+                   " bytes, and ", present, " follow the header");
+  }
+  // As in NumPy, padding after the data is ignored. Another array must not be.
+  std::string after(std::min(present - tensor.type.bytes(), std::ssize(kNpyMagic)), '\0');
+  TENFOLD_RETURN_IF_ERROR(tensor.file->ReadAt(tensor.offset + tensor.type.bytes(), after));
+  if (after == kNpyMagic) return Invalid("it holds more than one array; save each by itself");
+  return tensor;
 }
 
-bool NpyCanName(DType dtype) { return !kCodes[static_cast<size_t>(dtype) - 1].empty(); }
+bool NpyCanName(DType dtype) { return !kCodes[std::to_underlying(dtype) - 1].empty(); }
 
 std::string NpyHeader(const TensorType& type) {
   std::string dict =
       absl::StrCat("{'descr': '", SizeOf(type.dtype) == 1 ? "|" : "<",
-                   std::string(kCodes[static_cast<size_t>(type.dtype) - 1]),
+                   std::string(kCodes[std::to_underlying(type.dtype) - 1]),
                    "', 'fortran_order': False, 'shape': (", absl::StrJoin(type.shape, ", "),
                    type.shape.size() == 1 ? ",), }" : "), }");
   constexpr int64_t kPrefix = 10;

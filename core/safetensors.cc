@@ -150,6 +150,16 @@ absl::StatusOr<ShardIndex> ReadShardIndex(const InputFile& file) {
   return ShardIndex{std::move(shards)};
 }
 
+absl::StatusOr<std::vector<std::string>> ReadPipelineParts(const InputFile& file) {
+  TENFOLD_ASSIGN_OR_RETURN(const Json index, ReadObject(file, 0, file.size()));
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : index.items()) {
+    // A part is [library, class], or [null, null] if the pipeline goes without it.
+    if (value.is_array() && !value.empty() && value[0].is_string()) parts.push_back(name);
+  }
+  return parts;
+}
+
 absl::StatusOr<std::string> SafetensorsHeader(
     const std::vector<std::pair<std::string, TensorType>>& tensors, const Metadata& metadata) {
   Json header = Json::object();

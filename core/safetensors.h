@@ -18,6 +18,9 @@ struct ShardIndex {
 };
 absl::StatusOr<ShardIndex> ReadShardIndex(const InputFile& file);
 
+// The parts of a diffusers pipeline, from its model_index.json. Each may have a folder.
+absl::StatusOr<std::vector<std::string>> ReadPipelineParts(const InputFile& file);
+
 // What comes before the row-major data of these tensors, in this order.
 absl::StatusOr<std::string> SafetensorsHeader(
     const std::vector<std::pair<std::string, TensorType>>& tensors, const Metadata& metadata = {});

@@ -22,6 +22,7 @@ struct StoredTensor {
   bool big_endian = false;
   std::shared_ptr<const InputFile> file = {};
   int64_t offset = 0;
+  size_t prefix_length = 0;  // Of the part of `name` that is a folder's, and not in the file.
 
   absl::Status CheckDType() const;
   // Reads whole elements from `first_byte` of the data on, as little-endian.

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_executable(tenfold ${sources})
 target_compile_definitions(tenfold PRIVATE TENFOLD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tenfold PRIVATE tenfold::client absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tenfold PRIVATE tenfold::client tenfold_plan absl::synchronization CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(tenfold tenfold-server)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
@@ -28,7 +29,7 @@ std::string WithoutDims(const std::string& op) {
 
 absl::StatusOr<std::vector<double>> EdgesOf(const std::string& text) {
   std::vector<double> edges;
-  if (!text.ends_with(".npy")) {
+  if (!HasExtension(text, ".npy")) {
     for (const absl::string_view word : absl::StrSplit(text, ',')) {
       if (absl::SimpleAtod(word, &edges.emplace_back())) continue;
       return Invalid("--edges takes numbers or a .npy file, not ", Quote(std::string(word)));
@@ -49,7 +50,8 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
   Reduction reduction{.dims = Dims(arguments.dims.begin(), arguments.dims.end()),
                       .keepdim = arguments.keepdim,
                       .abs = arguments.abs};
-  const std::vector<std::string> names = absl::StrSplit(arguments.ops, ',');
+  const std::vector<std::string> names = absl::StrSplit(absl::AsciiStrToLower(arguments.ops),
+                                                        absl::ByAnyChar(", "), absl::SkipEmpty());
 
   for (const std::string& name : names) {
     reduction.ops.push_back({arguments.dims.empty() ? WithoutDims(name) : name});
@@ -58,8 +60,8 @@ absl::StatusOr<Reduction> ReductionOf(const Arguments& arguments) {
   const auto takes_last = [](const std::string& name) {
     return name == "kthvalue" || name == "mode";
   };
-  if (arguments.dims.empty() && std::any_of(names.begin(), names.end(), takes_last)) {
-    if (!std::all_of(names.begin(), names.end(), takes_last)) {
+  if (arguments.dims.empty() && std::ranges::any_of(names, takes_last)) {
+    if (!std::ranges::all_of(names, takes_last)) {
       return Invalid(
           "give --dim: kthvalue and mode take the last dim by default, and other ops all");
     }
@@ -90,13 +92,14 @@ struct Job {
 absl::StatusOr<Job> Prepare(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(Reduction reduction, ReductionOf(arguments));
   std::vector<std::string> sources = arguments.gradients;
-  sources.insert(sources.end(), {arguments.source, arguments.where, arguments.weights,
-                                 arguments.minus, arguments.state});
+  sources.insert(sources.end(), {arguments.where, arguments.weights, arguments.minus});
+  std::erase_if(sources, [](const std::string& source) { return NumberIn(source).has_value(); });
+  sources.insert(sources.end(), {arguments.source, arguments.state});
   TENFOLD_ASSIGN_OR_RETURN(Workspace workspace, Workspace::Open(arguments, sources));
   Operands operands;
-  TENFOLD_ASSIGN_OR_RETURN(operands.where, workspace.LoadIfGiven(arguments.where));
-  TENFOLD_ASSIGN_OR_RETURN(operands.weights, workspace.LoadIfGiven(arguments.weights));
-  TENFOLD_ASSIGN_OR_RETURN(operands.minus, workspace.LoadIfGiven(arguments.minus));
+  TENFOLD_ASSIGN_OR_RETURN(operands.where, workspace.LoadOperand(arguments.where));
+  TENFOLD_ASSIGN_OR_RETURN(operands.weights, workspace.LoadOperand(arguments.weights));
+  TENFOLD_ASSIGN_OR_RETURN(operands.minus, workspace.LoadOperand(arguments.minus));
   TENFOLD_ASSIGN_OR_RETURN(Tensor input, workspace.Load(arguments.source));
   workspace.Follow(input);
   return Job{std::move(workspace), std::move(reduction), std::move(input), std::move(operands)};
@@ -141,7 +144,7 @@ absl::Status Reduce(const Arguments& arguments) {
 
 absl::Status Backward(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Job job, Prepare(arguments));
-  TENFOLD_ASSIGN_OR_RETURN(const auto state, job.workspace.LoadIfGiven(arguments.state));
+  TENFOLD_ASSIGN_OR_RETURN(const auto state, job.workspace.LoadOperand(arguments.state));
   Gradients gradients;
   if (!arguments.gradients.empty()) {
     // The files go to the floating results in order; indices and counts take none.
@@ -154,7 +157,7 @@ absl::Status Backward(const Arguments& arguments) {
       gradients.emplace_back();
       if (!IsFloating(type.dtype) || floating++ >= arguments.gradients.size()) continue;
       TENFOLD_ASSIGN_OR_RETURN(gradients.back(),
-                               job.workspace.Load(arguments.gradients[floating - 1]));
+                               job.workspace.LoadOperand(arguments.gradients[floating - 1]));
     }
     if (floating != arguments.gradients.size()) {
       return Invalid("there are ", floating, " floating results, but --grad is given ",

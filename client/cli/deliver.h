@@ -12,10 +12,13 @@ struct Result {
   Tensor tensor;
 };
 
-inline bool IsSafetensors(const std::string& path) { return path.ends_with(".safetensors"); }
+enum class FileFormat : uint8_t { kNpy, kSafetensors, kCsv };
+
+// By the extension, in any case. Without one, as for "-", it is .npy.
+absl::StatusOr<FileFormat> FormatOf(const std::string& path);
 
 // Prints the results, or writes them: to one safetensors file, to one file each, or to FILE with
-// each name put in.
+// each name put in. All the files are written, or none. The path "-" is standard output.
 absl::Status Deliver(const std::vector<Result>& results, std::vector<std::string> paths);
 
 }  // namespace tenfold::cli

@@ -1,12 +1,18 @@
 #include <cstdio>
 #include <map>
+#include <print>
+#include <ranges>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "commands.h"
+#include "deliver.h"
 #include "interrupt.h"
 #include "tenfold/core/status.h"
+#include "tenfold/kernels/plan/op_table.h"
+#include "workspace.h"
 
 namespace tenfold::cli {
 namespace {
@@ -29,18 +35,30 @@ CLI::Option* AddList(CLI::App& command, const char* name, std::vector<T>& values
 
 void AddOutput(CLI::App& command, Arguments& a, bool can_be_state) {
   CLI::Option* output = AddList(command, "-o,--output", a.outputs,
-                                "A .npy or .safetensors file to write; without it, prints");
+                                "A .npy, .safetensors or .csv file, or -; without it, prints");
   if (can_be_state) {
     command.add_flag("--as-state", a.as_state, "Write the partial state, for merge")->needs(output);
   }
 }
 
+std::string ListOfOps() {
+  std::string text = "Ops:";
+  for (const auto line : OpTable() | std::views::chunk(7)) {
+    text += "\n ";
+    for (const OpInfo& op : line) absl::StrAppend(&text, " ", op.name);
+  }
+  return text;
+}
+
 void AddReduction(CLI::App& command, Arguments& a) {
+  command.footer(ListOfOps());
   command.add_option("OP", a.ops, "An op, or several: mean,var,amax")->required();
-  command.add_option("SOURCE", a.source, "FILE, FILE:TENSOR, or a name on the server")->required();
-  AddList(command, "--dim", a.dims, "The dims to reduce, such as 0,2; by default all");
-  command.add_flag("--keepdim", a.keepdim, "Keep the reduced dims, with size 1");
-  command.add_option("--correction", a.parameters.correction, "For var and std; 1 by default");
+  command.add_option("SOURCE", a.source, "FILE, FILE:TENSOR, - or a name on the server")
+      ->required();
+  AddList(command, "--dim,--axis", a.dims, "The dims to reduce, such as 0,2; by default all");
+  command.add_flag("--keepdim,--keepdims", a.keepdim, "Keep the reduced dims, with size 1");
+  command.add_option("--correction,--ddof", a.parameters.correction,
+                     "For var and std; 1 by default");
   command.add_option("--p", a.parameters.p, "For norm; 2 by default");
   command.add_option("--k", a.parameters.k, "For kthvalue, from 1")->transform(AsDecimal);
   AddList(command, "--q", a.parameters.q, "For quantile, such as 0.5,0.99")->delimiter(',');
@@ -56,12 +74,47 @@ void AddReduction(CLI::App& command, Arguments& a) {
   command.add_option("--dtype", a.dtype, "Cast each element to this first");
   command.add_option("--where", a.where, "A bool mask of the elements to take");
   command.add_option("--weights", a.weights, "A weight for each element");
-  command.add_option("--minus", a.minus, "Subtract this first");
+  command.add_option("--minus", a.minus, "Subtract this tensor or number first");
   command.add_flag("--abs", a.abs, "Take magnitudes, after --minus");
   CLI::Option* whole = AddList(command, "--whole-shape", a.whole_shape,
                                "SOURCE is a piece of a tensor of this shape");
   whole->needs(
       AddList(command, "--start", a.start, "Where in that tensor it starts")->needs(whole));
+}
+
+// Says how to spell what the parser did not understand, where that is a common slip.
+std::string ExplainSlip(const CLI::App& app, const std::vector<std::string>& words) {
+  if (app.get_subcommands().empty()) {
+    const auto name = [](std::string* out, const CLI::App* command) {
+      *out += command->get_name();
+    };
+    const std::vector<std::string> unknown = app.remaining();
+    return absl::StrCat(
+        unknown.empty() ? "a command is missing" : Quote(unknown[0]) + " is no command",
+        "; the commands are ", absl::StrJoin(app.get_subcommands({}), ", ", name));
+  }
+  if (app.remaining(/*recurse=*/true).empty()) return "";
+  const auto is_number = [](const std::string& word) { return NumberIn(word).has_value(); };
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word->ends_with(',')) return "a list is one word, as in mean,std";
+    const std::vector numbers(word + 1, std::find_if_not(word + 1, words.end(), is_number));
+    const bool has_first = word->contains('=');
+    if (!word->starts_with("--") || numbers.size() < (has_first ? 1U : 2U)) continue;
+    return absl::StrCat("a list is one word, as in ", *word, has_first ? "," : " ",
+                        absl::StrJoin(numbers, ","));
+  }
+  return "";
+}
+
+// Before any work is done for them.
+absl::Status CheckOutputs(const Arguments& a) {
+  for (const std::string& path : a.outputs) {
+    TENFOLD_ASSIGN_OR_RETURN(const FileFormat format, FormatOf(path));
+    if (a.as_state && format == FileFormat::kCsv) {
+      return Invalid("merge could not read a state from ", Quote(path), "; write .npy");
+    }
+  }
+  return absl::OkStatus();
 }
 
 int Main(int argc, char** argv) {
@@ -104,7 +157,7 @@ int Main(int argc, char** argv) {
   }
   CLI::App& get = add("get", Get, "Print a named tensor, or write it to a file");
   get.add_option("NAME", a.name, "With a slash at its end, all that start with it")->required();
-  AddList(get, "FILE,-o,--output", a.outputs, "A .npy or .safetensors file to write");
+  AddList(get, "FILE,-o,--output", a.outputs, "A .npy, .safetensors or .csv file to write, or -");
   add("ls", List, "List the named tensors");
   CLI::App& remove = add("rm", Remove, "Remove a name");
   remove.add_option("NAME", a.name)->required();
@@ -133,17 +186,22 @@ int Main(int argc, char** argv) {
     if (*argv[i] == 0)
       throw std::invalid_argument("the argument after " + Quote(argv[i - 1]) + " is empty");
   }
+  app.failure_message([&](const CLI::App* failed, const CLI::Error& error) {
+    const std::string slip = ExplainSlip(app, {argv + 1, argv + argc});
+    if (slip.empty()) return CLI::FailureMessage::simple(failed, error);
+    return absl::StrCat("tenfold: ", Printable(slip), "\n");
+  });
   CLI11_PARSE(app, argc, argv);
   CancelOnInterrupt();
 
   // Debian builds Abseil with its deadlock detector on, which slows every lock in gRPC.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  absl::Status status = handlers.at(app.get_subcommands().front())(a);
+  absl::Status status = CheckOutputs(a);
+  if (status.ok()) status = handlers.at(app.get_subcommands().front())(a);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     status.Update(absl::DataLossError("standard output is closed or full"));
   }
-  if (!status.ok())
-    std::fprintf(stderr, "tenfold: %s\n", Printable(std::string(status.message())).c_str());
+  if (!status.ok()) std::println(stderr, "tenfold: {}", Printable(std::string(status.message())));
   return status.ok() ? 0 : 1;
 }
 

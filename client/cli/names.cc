@@ -79,7 +79,8 @@ absl::Status Get(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Connect(arguments));
   TENFOLD_ASSIGN_OR_RETURN(const auto names, NamesFor(workspace.client(), arguments.name));
   const bool several = arguments.name.ends_with('/') && names != std::vector{arguments.name};
-  if (several && !arguments.outputs.empty() && !IsSafetensors(arguments.outputs[0])) {
+  if (several && !arguments.outputs.empty() &&
+      !HasExtension(arguments.outputs[0], ".safetensors")) {
     return Invalid("the tensors under ", Quote(arguments.name), " go into one .safetensors file");
   }
   std::vector<Result> results;

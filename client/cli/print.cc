@@ -1,8 +1,7 @@
 #include "print.h"
 
-#include <array>
-#include <charconv>
 #include <cmath>
+#include <format>
 
 #include "tenfold/core/status.h"
 
@@ -16,8 +15,7 @@ std::string FormatElement(const HostTensor& tensor, int64_t index) {
     const auto value = Decode(reinterpret_cast<const T*>(tensor.bytes.data())[index]);
     if constexpr (std::is_same_v<T, Bool>) return value != 0 ? "true" : "false";
     if (std::isnan(value)) return "nan";
-    std::array<char, 32> text{};
-    return {text.data(), std::to_chars(text.begin(), text.end(), value).ptr};
+    return std::format("{}", value);
   });
 }
 
@@ -47,6 +45,26 @@ absl::StatusOr<std::string> Format(const Tensor& tensor) {
   int64_t next = 0;
   Append(host, 0, next, text);
   return text;
+}
+
+absl::Status WriteCsv(const ByteSink& sink, const Tensor& tensor, const CallOptions& options) {
+  const Dims& shape = tensor.shape();
+  if (shape.size() > 2) {
+    return Invalid("CSV holds up to two dims, not ", ToString(tensor.type()), "; write .npy");
+  }
+  const int64_t columns = shape.size() == 2 ? shape[1] : 1;
+  const DType dtype = tensor.dtype() == DType::kBool ? DType::kUInt8 : tensor.dtype();
+  int64_t written = 0;
+  const auto write = [&](std::string_view bytes) {
+    const HostTensor chunk{{dtype, {}}, std::string(bytes)};
+    std::string text;
+    for (int64_t i = 0; i < std::ssize(bytes) / SizeOf(dtype); ++i) {
+      text += FormatElement(chunk, i);
+      text += ++written % columns == 0 ? '\n' : ',';
+    }
+    return sink(text);
+  };
+  return tensor.DownloadTo(write, options);
 }
 
 }  // namespace tenfold::cli

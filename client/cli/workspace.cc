@@ -4,7 +4,9 @@
 #include <filesystem>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "interrupt.h"
+#include "pipe.h"
 #include "progress_bar.h"
 #include "tenfold/core/checkpoint.h"
 #include "tenfold/core/status.h"
@@ -16,7 +18,7 @@ namespace fs = std::filesystem;
 
 bool IsPath(const std::string& text) {
   std::error_code ignored;
-  return text.ends_with(".npy") || text.ends_with(".safetensors") ||
+  return HasExtension(text, ".npy") || HasExtension(text, ".safetensors") || IsPipe(text) ||
          fs::is_regular_file(text, ignored);
 }
 
@@ -41,6 +43,17 @@ absl::StatusOr<std::optional<DType>> OpaqueOf(const Arguments& arguments) {
 
 }  // namespace
 
+FileSource SplitSource(const std::string& source) {
+  const size_t colon = fs::exists(source) ? std::string::npos : ColonOf(source);
+  if (colon == std::string::npos) return {source};
+  return {source.substr(0, colon), source.substr(colon + 1)};
+}
+
+std::optional<double> NumberIn(const std::string& text) {
+  double number = 0;
+  return absl::SimpleAtod(text, &number) ? std::optional(number) : std::nullopt;
+}
+
 absl::StatusOr<Workspace> Workspace::Connect(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const auto opaque, OpaqueOf(arguments));
   ClientOptions options{arguments.token, arguments.tls};
@@ -58,7 +71,7 @@ absl::StatusOr<Workspace> Workspace::Connect(const Arguments& arguments) {
 absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
                                           const std::vector<std::string>& sources) {
   const auto is_name = [](const std::string& source) { return !source.empty() && !IsFile(source); };
-  if (!arguments.server.empty() || std::any_of(sources.begin(), sources.end(), is_name)) {
+  if (!arguments.server.empty() || std::ranges::any_of(sources, is_name)) {
     return Connect(arguments);
   }
   TENFOLD_ASSIGN_OR_RETURN(const auto opaque, OpaqueOf(arguments));
@@ -73,18 +86,24 @@ absl::StatusOr<Workspace> Workspace::Open(const Arguments& arguments,
   return Workspace(std::move(server), std::move(client), opaque, arguments.device);
 }
 
-absl::StatusOr<Checkpoint> Workspace::OpenFile(const std::string& path) const {
-  return OpenCheckpoint(path, {.opaque = opaque_});
+absl::StatusOr<Checkpoint> Workspace::OpenFile(const std::string& source) const {
+  const auto [path, pattern] = SplitSource(source);
+  OpenOptions options{.opaque = opaque_};
+  FileHandle copy(nullptr, std::fclose);
+  if (IsPipe(path)) {
+    TENFOLD_ASSIGN_OR_RETURN(copy, Drain(path));
+    options.resolve = [link = absl::StrCat("/proc/self/fd/", fileno(copy.get()))](const auto&) {
+      return PinnedPath::Of(link);
+    };
+  }
+  TENFOLD_ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, options));
+  if (pattern) TENFOLD_RETURN_IF_ERROR(Within(Quote(path), KeepMatching({*pattern}, checkpoint)));
+  return checkpoint;
 }
 
 absl::StatusOr<StoredTensor> Workspace::Pick(const std::string& source) const {
-  const size_t colon = fs::exists(source) ? std::string::npos : ColonOf(source);
-  const std::string path = source.substr(0, colon);
-  TENFOLD_ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenFile(path));
-  if (colon != std::string::npos) {
-    TENFOLD_RETURN_IF_ERROR(
-        Within(Quote(path), KeepMatching({source.substr(colon + 1)}, checkpoint)));
-  }
+  TENFOLD_ASSIGN_OR_RETURN(const Checkpoint checkpoint, OpenFile(source));
+  const std::string path = SplitSource(source).path;
   if (checkpoint.tensors.empty()) return Invalid(Quote(source), " holds no tensor");
   if (checkpoint.tensors.size() > 1) {
     return Invalid(Quote(source), " holds ", checkpoint.tensors.size(),
@@ -110,14 +129,15 @@ absl::StatusOr<std::vector<Tensor>> Workspace::Bring(
     // A path such as /dev/stdin means another file to the server.
     std::error_code unreachable;
     const std::string path = fs::canonical(first->file->path(), unreachable);
-    if (server_ == nullptr || unreachable || !CheckUtf8(path).ok() || path.ends_with(".json")) {
+    if (server_ == nullptr || unreachable || IsPipe(first->file->path()) || !CheckUtf8(path).ok() ||
+        HasExtension(path, ".json")) {
       TENFOLD_ASSIGN_OR_RETURN(Tensor tensor, Upload(*first, {}, progress));
       tensors.push_back(std::move(tensor));
       continue;
     }
     LoadOptions load{.device = device_, .opaque = opaque_};
     for (auto one = first; one != stored.end() && one->file == first->file; ++one) {
-      load.include.push_back(one->is_whole_file ? "*" : one->name);
+      load.include.push_back(one->is_whole_file ? "*" : one->name.substr(one->prefix_length));
     }
     TENFOLD_ASSIGN_OR_RETURN(const Loaded loaded, client_.Load(path, load, Interruptible()));
     TENFOLD_RETURN_IF_ERROR(Within(Quote(path), first->file->CheckUnchanged()));
@@ -142,9 +162,13 @@ absl::StatusOr<Tensor> Workspace::Load(const std::string& source) const {
   return Within(absl::StrCat(Quote(source), " is not a file"), tensor.status());
 }
 
-absl::StatusOr<std::optional<Tensor>> Workspace::LoadIfGiven(const std::string& source) const {
+absl::StatusOr<std::optional<Tensor>> Workspace::LoadOperand(const std::string& source) const {
   if (source.empty()) return std::nullopt;
-  return Load(source);
+  absl::StatusOr<Tensor> tensor = Load(source);
+  const std::optional<double> number = NumberIn(source);
+  if (!number || !absl::IsNotFound(tensor.status())) return tensor;
+  return client_.Upload(HostTensor::Of<double>({}, {*number}), {.device = device_},
+                        Interruptible());
 }
 
 }  // namespace tenfold::cli

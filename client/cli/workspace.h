@@ -11,6 +11,15 @@
 
 namespace tenfold::cli {
 
+// FILE, FILE:PATTERN or FOLDER/:PATTERN.
+struct FileSource {
+  std::string path;
+  std::optional<std::string> pattern = {};
+};
+FileSource SplitSource(const std::string& source);
+
+std::optional<double> NumberIn(const std::string& text);
+
 // The server that a command works on, and the way of files to it.
 class Workspace {
  public:
@@ -25,8 +34,9 @@ class Workspace {
   // Later files go to this tensor's device.
   void Follow(const Tensor& tensor) { device_ = tensor.device(); }
 
-  absl::StatusOr<Checkpoint> OpenFile(const std::string& path) const;
-  // FILE with one tensor, or FILE:TENSOR.
+  // FILE, or FILE:PATTERN for some of its tensors. It may be a pipe, and "-" is standard input.
+  absl::StatusOr<Checkpoint> OpenFile(const std::string& source) const;
+  // The same, if that is one tensor.
   absl::StatusOr<StoredTensor> Pick(const std::string& source) const;
 
   absl::StatusOr<Tensor> Upload(const StoredTensor& stored, UploadOptions upload = {},
@@ -38,7 +48,8 @@ class Workspace {
 
   // What Pick takes, or else a name on the server.
   absl::StatusOr<Tensor> Load(const std::string& source) const;
-  absl::StatusOr<std::optional<Tensor>> LoadIfGiven(const std::string& source) const;
+  // The same, or else a number. Nothing for an empty `source`.
+  absl::StatusOr<std::optional<Tensor>> LoadOperand(const std::string& source) const;
 
  private:
   Workspace(std::unique_ptr<LocalServer> server, Client client, std::optional<DType> opaque,

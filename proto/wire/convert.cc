@@ -1,5 +1,6 @@
 #include "tenfold/proto/wire/convert.h"
 
+#include "absl/strings/str_replace.h"
 #include "tenfold/core/status.h"
 
 namespace tenfold::wire {
@@ -74,6 +75,11 @@ void Write(const Reduction& reduction, v1::Reduction* message) {
 }
 
 // The two libraries number their codes alike.
+std::string ToGrpcAddress(const std::string& address) {
+  if (!address.starts_with("unix:")) return address;
+  return absl::StrReplaceAll(address, {{"%", "%25"}, {"#", "%23"}, {"?", "%3F"}});
+}
+
 absl::Status FromGrpc(const grpc::Status& status) {
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }

@@ -23,6 +23,9 @@ void Write(const TensorType& type, v1::TensorType* message);
 absl::StatusOr<Reduction> Read(const v1::Reduction& message);
 void Write(const Reduction& reduction, v1::Reduction* message);
 
+// gRPC reads a unix: address as a URI, in which # and ? would end the path.
+std::string ToGrpcAddress(const std::string& address);
+
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);
 

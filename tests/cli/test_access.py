@@ -32,6 +32,18 @@ def start_up_error(*flags):
     return json.loads(done.stderr)["error"]
 
 
+def test_python_trusts_the_systems_authorities(secured, start_server, monkeypatch):
+    start_server(*secured)
+    monkeypatch.setenv("SSL_CERT_FILE", "server.pem")
+    assert connect(token="secret-a", tls=True).names() == {}
+    monkeypatch.setenv("SSL_CERT_FILE", "other.pem")
+    with pytest.raises(Error, match="UNAVAILABLE"):
+        connect(token="secret-a", tls=True, connect_timeout=0.3)
+    subprocess.run(["openssl", "rehash", "."], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_DIR", ".")
+    assert connect(token="secret-a", tls=True).names() == {}
+
+
 def test_tenants_are_kept_apart(tenfold, secured, start_server, monkeypatch):
     server = start_server(*secured)
     monkeypatch.setenv("TENFOLD_TLS_CA", "server.pem")

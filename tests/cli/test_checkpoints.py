@@ -85,8 +85,9 @@ def test_shards_that_do_not_add_up_are_refused(tenfold, shards):
     index, first, second = shards
     save_file({"c": B}, second)
     assert f"'{second.name}' lacks the tensor 'b'" in tenfold("describe m", fails=True)
-    save_file({"a": A, "b": B}, second)
-    assert "both have a tensor 'a'" in tenfold("describe m", fails=True)
+    save_file({"a": A, "c": B}, first)
+    save_file({"b": B, "c": B}, second)
+    assert "both have a tensor 'c'" in tenfold("describe m", fails=True)
     second.unlink()
     assert f"'{second.name}': cannot open it" in tenfold("describe m", fails=True)
     index.write_text('{"model_type": "gpt2"}')

@@ -99,6 +99,24 @@ def test_errors_against_another_checkpoint(tenfold, way):
     assert "not in the other" in table and "the other's shape is [5]" in table
 
 
+def test_tensors_that_only_the_other_checkpoint_has_are_reported(tenfold):
+    save_file({**TENSORS, "layer.3": np.ones(2, "i2"), "head": np.ones(1)}, "other.safetensors")
+    command = "describe model.safetensors --against other.safetensors"
+    table = tenfold(command)
+    assert "layer.3  <- only in the other" in table and table.endswith("only in the other: 2\n")
+    report = json.loads(tenfold(f"{command} --json --include layer*"))
+    assert list(report) == ["layer.2", "layer.10", "layer.3"]
+    assert report["layer.3"].keys() == report["layer.2"].keys()
+    given = {key: value for key, value in report["layer.3"].items() if value is not None}
+    assert given == {"shape": [2], "dtype": "int16", "not_compared": "only in the other"}
+
+
+def test_one_tensor_of_a_file(tenfold):
+    assert list(json.loads(tenfold("describe model.safetensors:one --json"))) == ["one"]
+    table = tenfold("describe model.safetensors:one --against model.safetensors")
+    assert table.endswith("not compared: 0, only in the other: 0\n")
+
+
 def test_two_npy_files_compare_whatever_their_names_and_orders(tenfold):
     np.save("a.npy", TENSORS["layer.10"])
     np.save("b.npy", np.asfortranarray(TENSORS["layer.10"].astype(">f8") - 2))

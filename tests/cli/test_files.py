@@ -4,6 +4,7 @@ import io
 import pickle
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -36,6 +37,29 @@ def test_opaque_items_need_their_dtype(tenfold):
     assert "--opaque" in tenfold("reduce sum x.npy", fails=True)
     tenfold("reduce sum x.npy --opaque bfloat16 -o y.npy")
     assert (np.load("y.npy").dtype, np.load("y.npy")) == (np.float32, 4)
+
+
+def test_the_code_of_float8_e5m2_is_not_taken_for_another(tenfold):
+    np.save("x.npy", np.array([1.5, 448], ml_dtypes.float8_e5m2))
+    assert "is float8_e5m2" in tenfold("reduce sum x.npy --opaque float8_e4m3fn", fails=True)
+    for option in ("", "--opaque float8_e5m2"):
+        assert tenfold(f"reduce sum x.npy {option}") == "449.5\n"
+
+
+def test_every_spelling_of_a_dtype_and_padding_read_as_in_numpy(tenfold, server):
+    names = [name for name, kind in np.sctypeDict.items() if kind.__module__ == "numpy"]
+    for descr in [*names, *"?bBhHiIlLqQnNpPefd", "<f", ">d", "=h", "|b"]:
+        dtype = np.dtype(descr)
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            continue
+        with open("in.npy", "wb") as file:
+            header = {"descr": descr, "fortran_order": False, "shape": X.shape}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(X.astype(dtype).tobytes() + b"\0\0\r\n")
+        tenfold("put --replace x in.npy")
+        tenfold("get x out.npy")
+        expected = np.load("in.npy").astype(dtype.newbyteorder("<"))
+        np.testing.assert_array_equal(np.load("out.npy"), expected, strict=True, err_msg=descr)
 
 
 BAD_FILES = {

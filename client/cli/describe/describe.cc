@@ -1,9 +1,12 @@
 // Takes a checkpoint through the server a little at a time.
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <print>
+#include <ranges>
 
 #include "../commands.h"
 #include "../progress_bar.h"
@@ -31,9 +34,8 @@ struct Subject {
   }
 };
 
-void Note(const std::string& text) { absl::FPrintF(stderr, "tenfold: %s\n", text); }
-
-void Pair(const Checkpoint& other, bool is_filtered, std::vector<Subject>& subjects) {
+// Gives the other checkpoint's tensors that found no partner.
+std::vector<StoredTensor> Pair(const Checkpoint& other, std::vector<Subject>& subjects) {
   std::map<std::string, const StoredTensor*> unpaired;
   for (const StoredTensor& tensor : other.tensors) {
     // The name of a .npy file says nothing.
@@ -54,13 +56,23 @@ void Pair(const Checkpoint& other, bool is_filtered, std::vector<Subject>& subje
       subject.theirs = *node.mapped();
     }
   }
-  if (is_filtered) return;
-  for (const auto& [name, tensor] : unpaired)
-    Note(Quote(name) + " is only in the other checkpoint");
+  std::vector<StoredTensor> alone;
+  for (const StoredTensor* tensor : unpaired | std::views::values) alone.push_back(*tensor);
+  return alone;
 }
 
+// Whether the command asks for tensors of this name.
+bool IsAskedFor(const std::string& name, const Arguments& arguments) {
+  const auto matches = [&](const std::string& pattern) {
+    return pattern == name || fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  };
+  return matches(SplitSource(arguments.source).pattern.value_or("*")) &&
+         (arguments.include.empty() || std::ranges::any_of(arguments.include, matches));
+}
+
+// Notes in `report` the tensors that it leaves out.
 absl::StatusOr<std::vector<Subject>> SubjectsOf(const Workspace& workspace,
-                                                const Arguments& arguments) {
+                                                const Arguments& arguments, Report& report) {
   TENFOLD_ASSIGN_OR_RETURN(Checkpoint checkpoint, workspace.OpenFile(arguments.source));
   TENFOLD_RETURN_IF_ERROR(KeepMatching(arguments.include, checkpoint));
   std::vector<Subject> subjects;
@@ -69,11 +81,13 @@ absl::StatusOr<std::vector<Subject>> SubjectsOf(const Workspace& workspace,
   }
   if (!arguments.against.empty()) {
     TENFOLD_ASSIGN_OR_RETURN(const Checkpoint other, workspace.OpenFile(arguments.against));
-    Pair(other, !arguments.include.empty(), subjects);
+    report.only_in_other = Pair(other, subjects);
+    std::erase_if(report.only_in_other,
+                  [&](const StoredTensor& tensor) { return !IsAskedFor(tensor.name, arguments); });
   }
-  std::erase_if(subjects, [](const Subject& subject) {
+  report.skipped = std::erase_if(subjects, [](const Subject& subject) {
     const absl::Status status = subject.ours.CheckDType();
-    if (!status.ok()) Note(absl::StrCat("skipped: ", status.message()));
+    if (!status.ok()) std::println(stderr, "tenfold: skipped: {}", std::string(status.message()));
     return !status.ok();
   });
   return subjects;
@@ -164,19 +178,17 @@ class Describer {
 
 absl::Status Describe(const Arguments& arguments) {
   TENFOLD_ASSIGN_OR_RETURN(const Workspace workspace, Workspace::Open(arguments, {}));
-  TENFOLD_ASSIGN_OR_RETURN(std::vector<Subject> subjects, SubjectsOf(workspace, arguments));
+  Report report{.compared = !arguments.against.empty()};
+  TENFOLD_ASSIGN_OR_RETURN(std::vector<Subject> subjects, SubjectsOf(workspace, arguments, report));
   TENFOLD_RETURN_IF_ERROR(Describer(workspace, arguments).Run(subjects));
-  std::vector<Description> descriptions;
-  descriptions.reserve(subjects.size());
-  for (Subject& subject : subjects) descriptions.push_back(std::move(subject.description));
+  report.descriptions =
+      subjects | std::views::transform(&Subject::description) | std::ranges::to<std::vector>();
   // Layer 2 comes before layer 10.
-  std::ranges::stable_sort(descriptions, [](const Description& a, const Description& b) {
+  std::ranges::stable_sort(report.descriptions, [](const Description& a, const Description& b) {
     return strverscmp(a.name.c_str(), b.name.c_str()) < 0;
   });
-  const bool compared = !arguments.against.empty();
   const bool colour = isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-  absl::PrintF("%s", arguments.json ? AsJson(descriptions, compared)
-                                    : AsTable(descriptions, compared, colour));
+  absl::PrintF("%s", arguments.json ? AsJson(report) : AsTable(report, colour));
   return absl::OkStatus();
 }
 

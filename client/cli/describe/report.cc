@@ -1,8 +1,8 @@
 #include "report.h"
 
 #include <algorithm>
+#include <format>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "nlohmann/json.hpp"
 #include "tenfold/core/status.h"
@@ -13,14 +13,14 @@ namespace {
 using Row = std::vector<std::string>;
 constexpr size_t kTextColumns = 3;
 
-std::string Number(double x) { return std::isnan(x) ? "-" : absl::StrFormat("%.4g", x); }
+std::string Number(double x) { return std::isnan(x) ? "-" : std::format("{:.4g}", x); }
 
 // On a logarithmic scale, so that a single outlier shows.
 std::string Bars(const std::vector<int64_t>& counts) {
   constexpr const char* kBars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   std::string bars;
   for (const int64_t count : counts) {
-    const int64_t most = *std::max_element(counts.begin(), counts.end());
+    const int64_t most = std::ranges::max(counts);
     const double height = count == most ? 1 : std::log(count) / std::log(most);
     bars += count == 0 ? " " : kBars[static_cast<int>(height * 7)];
   }
@@ -55,16 +55,15 @@ Row RowOf(const Description& d, bool compared) {
 }
 
 size_t Width(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
 }  // namespace
 
-std::string AsJson(const std::vector<Description>& descriptions, bool compared) {
+std::string AsJson(const Report& report) {
   using Json = nlohmann::ordered_json;  // It writes NaN and infinities as null.
   const auto dump = [](const Json& json) { return json.dump(-1, ' ', /*ensure_ascii=*/true); };
-  Row lines;
-  for (const Description& d : descriptions) {
+  const auto fields = [&](const Description& d) {
     Json json = {{"shape", std::vector(d.type.shape.begin(), d.type.shape.end())},
                  {"dtype", NameOf(d.type.dtype)},
                  {"min", d.min},
@@ -75,7 +74,7 @@ std::string AsJson(const std::vector<Description>& descriptions, bool compared) 
                  {"zeros", d.zeros},
                  {"nans", d.nans},
                  {"infs", d.infs}};
-    if (compared) {
+    if (report.compared) {
       const Difference e = d.difference.value_or(Difference());
       json["max_error"] = e.largest;
       json["rms_error"] = e.rms;
@@ -83,12 +82,25 @@ std::string AsJson(const std::vector<Description>& descriptions, bool compared) 
       json["mismatches"] = d.difference ? Json(e.mismatches) : Json();
       json["not_compared"] = d.difference ? Json() : Json(d.why_no_difference);
     }
-    lines.push_back(absl::StrCat("\n  ", dump(d.name), ": ", dump(json)));
+    return json;
+  };
+  Row lines;
+  const auto add = [&](const std::string& name, const Json& json) {
+    lines.push_back(absl::StrCat("\n  ", dump(name), ": ", dump(json)));
+  };
+  for (const Description& d : report.descriptions) add(d.name, fields(d));
+  for (const StoredTensor& tensor : report.only_in_other) {
+    Json json = fields({.type = tensor.type, .why_no_difference = "only in the other"});
+    json["zeros"] = json["nans"] = json["infs"] = nullptr;
+    if (!tensor.unknown_dtype.empty()) json["dtype"] = nullptr;
+    add(tensor.name, json);
   }
   return absl::StrCat("{", absl::StrJoin(lines, ","), "\n}\n");
 }
 
-std::string AsTable(const std::vector<Description>& descriptions, bool compared, bool colour) {
+std::string AsTable(const Report& report, bool colour) {
+  const std::vector<Description>& descriptions = report.descriptions;
+  const bool compared = report.compared;
   std::vector<Row> rows = {
       {"tensor", "dtype", "shape", "min", "max", "mean", "std", "norm", "zeros", "nans", "infs"}};
   if (compared) rows[0].insert(rows[0].end(), {"max error", "rms error", "relative"});
@@ -118,12 +130,18 @@ std::string AsTable(const std::vector<Description>& descriptions, bool compared,
     const bool red = colour && r > 0 && IsUnhealthy(descriptions[r - 1]);
     absl::StrAppend(&text, red ? "\x1b[1;31m" : "", line, red ? "\x1b[0m\n" : "\n");
   }
-  const auto alone =
-      std::ranges::count_if(descriptions, [](const auto& d) { return !d.difference; });
-  const auto unhealthy = std::count_if(descriptions.begin(), descriptions.end(), IsUnhealthy);
-  return absl::StrCat(text, "tensors: ", descriptions.size(), ", elements: ", elements,
-                      ", tensors with NaN or inf: ", unhealthy,
-                      compared ? absl::StrCat(", not compared: ", alone) : "", "\n");
+  for (const StoredTensor& tensor : report.only_in_other) {
+    absl::StrAppend(&text, Printable(tensor.name), "  <- only in the other\n");
+  }
+  text += std::format("tensors: {}, elements: {}, tensors with NaN or inf: {}", descriptions.size(),
+                      elements, std::ranges::count_if(descriptions, IsUnhealthy));
+  if (report.skipped > 0) text += std::format(", skipped: {}", report.skipped);
+  if (compared) {
+    const auto is_alone = [](const Description& d) { return !d.difference; };
+    text += std::format(", not compared: {}, only in the other: {}",
+                        std::ranges::count_if(descriptions, is_alone), report.only_in_other.size());
+  }
+  return text + "\n";
 }
 
 }  // namespace tenfold::cli

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tenfold/core/reduction.h"
+#include "tenfold/core/stored_tensor.h"
 
 namespace tenfold::cli {
 
@@ -27,7 +27,14 @@ struct Description {
   std::string why_no_difference = {};
 };
 
-std::string AsJson(const std::vector<Description>& descriptions, bool compared);
-std::string AsTable(const std::vector<Description>& descriptions, bool compared, bool colour);
+struct Report {
+  std::vector<Description> descriptions;
+  bool compared = false;
+  std::vector<StoredTensor> only_in_other = {};
+  int64_t skipped = 0;  // For a dtype that Tenfold lacks.
+};
+
+std::string AsJson(const Report& report);
+std::string AsTable(const Report& report, bool colour);
 
 }  // namespace tenfold::cli

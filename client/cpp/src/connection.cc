@@ -1,10 +1,10 @@
 #include "connection.h"
 
 #include <algorithm>
+#include <format>
 #include <random>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "google/protobuf/wrappers.pb.h"
@@ -33,16 +33,18 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address,
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  // A pod that is replaced has a new address, and gRPC would keep the old one for 30 s.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 500);
   const bool tls = options.tls || !options.root_certificates.empty();
   return grpc::CreateCustomChannel(
-      address,
+      wire::ToGrpcAddress(address),
       tls ? grpc::SslCredentials({options.root_certificates}) : grpc::InsecureChannelCredentials(),
       arguments);
 }
 
 std::string NewSessionId() {
   std::random_device random;
-  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+  return std::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 // The server may have run such a call, and made handles that its reply would have brought.
@@ -92,7 +94,7 @@ absl::Status Connection::AwaitConnection(const CallOptions& options, absl::Time 
 
 absl::Status Connection::Call(const CallOptions& options, const bool& repeatable, Attempt attempt) {
   // gRPC aborts on other bytes in metadata.
-  if (!std::all_of(options_.token.begin(), options_.token.end(), absl::ascii_isgraph)) {
+  if (!std::ranges::all_of(options_.token, absl::ascii_isgraph)) {
     return Invalid("a token is printable ASCII, without spaces or line ends");
   }
   const absl::Time deadline = absl::Now() + options.timeout;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "tenfold/core/stored_tensor.h"
 #include "tenfold/tensor.h"
@@ -15,5 +17,11 @@ absl::Status SaveNpy(const std::string& path, const Tensor& tensor,
 
 absl::Status SaveSafetensors(const std::string& path, const std::map<std::string, Tensor>& tensors,
                              const Metadata& metadata = {}, const CallOptions& options = {});
+
+// The same bytes, for any other place.
+using ByteSink = std::function<absl::Status(std::string_view bytes)>;
+absl::Status WriteNpy(const ByteSink& sink, const Tensor& tensor, const CallOptions& options = {});
+absl::Status WriteSafetensors(const ByteSink& sink, const std::map<std::string, Tensor>& tensors,
+                              const Metadata& metadata = {}, const CallOptions& options = {});
 
 }  // namespace tenfold
