@@ -33,6 +33,7 @@ add_subdirectory(proto)
 add_subdirectory(client/cpp)
 
 if(TENFOLD_BUILD_PROGRAMS)
+  find_package(Boost CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   find_package(prometheus-cpp CONFIG REQUIRED)
   find_package(spdlog CONFIG REQUIRED)

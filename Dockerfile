@@ -27,7 +27,7 @@ RUN cmake --install build/image --component programs --strip && \
 
 FROM build AS test
 RUN --mount=type=cache,target=/cache \
-    micromamba install -q -y -p /toolchain -c conda-forge --freeze-installed gtest gmock libboost-devel python=3.14 pip && \
+    micromamba install -q -y -p /toolchain -c conda-forge --freeze-installed gtest gmock python=3.14 pip && \
     python -m venv build/venv && \
     build/venv/bin/pip install -q --cert /etc/ssl/certs/ca-certificates.crt -r tests/requirements.txt ./client/python && \
     cmake build/image -DTENFOLD_BUILD_TESTS=ON && cmake --build build/image -j "$(nproc)" && \

@@ -12,5 +12,6 @@ dependencies:
   - spdlog=1.17
   - cli11=2.7
   - nlohmann_json=3.12
+  - libboost-devel=1.91
   - libcurl
   - zlib

@@ -1,6 +1,6 @@
 tenfold_folder(tenfold_store store tenfold_device absl::flat_hash_map)
 tenfold_folder(tenfold_engine engine tenfold_store tenfold_cpu)
-tenfold_folder(tenfold_metrics metrics tenfold_engine prometheus-cpp::pull)
+tenfold_folder(tenfold_metrics metrics tenfold_engine prometheus-cpp::core Boost::headers)
 tenfold_folder(tenfold_rpc rpc tenfold_engine tenfold_metrics tenfold_wire gRPC::grpc++_reflection absl::time spdlog::spdlog)
 target_compile_definitions(tenfold_rpc PUBLIC TENFOLD_VERSION="${PROJECT_VERSION}")
 

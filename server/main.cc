@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/synchronization/mutex.h"
 #include "tenfold/core/byte_size.h"
+#include "tenfold/core/file.h"
 #include "tenfold/kernels/cpu/device.h"
 #include "tenfold/server/rpc/log.h"
 #include "tenfold/server/rpc/server.h"
@@ -18,6 +19,8 @@
 #endif
 
 namespace {
+
+namespace fs = std::filesystem;
 
 using spdlog::level::err;
 using spdlog::level::info;
@@ -58,12 +61,17 @@ int ServeUntilSignal(ServerOptions options) {
 
 // Prints the address for the parent, and serves until the parent closes standard input or dies.
 int ServePrivately(ServerOptions options) {
-  std::string folder = std::filesystem::temp_directory_path() / "tenfold-XXXXXX";
+  std::string folder = fs::temp_directory_path() / "tenfold-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
     Log(err, "cannot start", {{"error", "cannot make " + folder + ": " + std::strerror(errno)}});
     return 1;
   }
-  options.listen = "unix:" + folder + "/socket";
+  // TMPDIR may be too long for a socket's address, or hold a comma. The way through /proc does not.
+  // The random name keeps a later process with our number from being taken for us.
+  const absl::StatusOr<tenfold::PinnedPath> pinned = tenfold::PinnedPath::Of(folder);
+  const fs::path link =
+      fs::canonical("/proc/self") / "fd" / fs::path(pinned.value().path()).filename();
+  options.listen = "unix:" + (link / fs::path(folder).filename()).string();
   options.metrics_listen = "off";
   options.preload.clear();
   options.socket = options.tokens_file = options.tls_cert = options.tls_key = "";
@@ -74,7 +82,7 @@ int ServePrivately(ServerOptions options) {
     while (std::getchar() != EOF) {
     }
   }
-  std::filesystem::remove_all(folder);
+  fs::remove_all(folder);
   // Nobody is left to wait for calls to finish or for memory to be freed.
   std::_Exit(server != nullptr ? 0 : 1);
 }
@@ -108,7 +116,8 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
   add("--socket", options.socket, "The path of a Unix socket to listen on too, without TLS");
   add("--metrics-listen", options.metrics_listen, "HOST:PORT, or off");
   add("--devices", options.devices, "auto for every GPU, or a list such as cpu,cuda:1");
-  named(app.add_option("--threads", options.threads, "Threads per call; by default one per core"))
+  named(app.add_option("--threads", options.threads,
+                       "Threads per call; by default one per usable core"))
       ->check(CLI::Range(1, 4096));
   named(app.add_option_function<std::string>("--memory-limit", parse_limit,
                                              "Such as 8GiB; by default 75% of what is available"));

@@ -17,7 +17,16 @@ groups:
           action: "Restart the server. If it fails again, leave the GPU out with --devices."
 
       - alert: TenfoldRestarted
-        expr: changes(process_start_time_seconds{job="tenfold"}[15m]) > 0
+        # A pod that is replaced has a new address, and so shows as a young server beside a lost one.
+        expr: >-
+          changes(process_start_time_seconds{job="tenfold"}[15m]) > 0
+          or (
+            time() - process_start_time_seconds{job="tenfold"} < 15 * 60
+            and on (job) (
+              last_over_time(process_start_time_seconds{job="tenfold"}[1h])
+              unless process_start_time_seconds{job="tenfold"}
+            )
+          )
         labels: {severity: warning}
         annotations:
           summary: "The server has restarted, and lost its tensors."

@@ -4,10 +4,11 @@
 #include <mutex>
 
 #include "prometheus/counter.h"
-#include "prometheus/exposer.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "prometheus/text_serializer.h"
 #include "tenfold/core/status.h"
+#include "tenfold/server/metrics/endpoint.h"
 #include "tenfold/server/metrics/readings.h"
 
 namespace tenfold::server {
@@ -78,7 +79,7 @@ struct Metrics::State {
   std::map<std::tuple<const char*, const Tenant*, WorkLabels>, KernelSeries> by_kernel = {};
 
   std::shared_ptr<prometheus::Collectable> readings = {};
-  std::unique_ptr<prometheus::Exposer> exposer = {};
+  std::unique_ptr<Endpoint> endpoint = {};
 };
 
 Metrics::Metrics(const Devices& devices, const Tenants& tenants)
@@ -99,16 +100,14 @@ Metrics::~Metrics() = default;
 
 absl::StatusOr<int> Metrics::Expose(const std::string& address, const std::string& version,
                                     const std::string& grpc_version) {
-  try {
-    state_->exposer = std::make_unique<prometheus::Exposer>(address, /*num_threads=*/1);
-  } catch (const std::exception&) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot serve metrics on ", Quote(address), "; is the port in use?"));
-  }
   state_->readings = MakeReadings(state_->devices, state_->tenants, version, grpc_version);
-  state_->exposer->RegisterCollectable(state_->registry);
-  state_->exposer->RegisterCollectable(state_->readings);
-  return state_->exposer->GetListeningPorts().front();
+  const auto metrics = [&state = *state_] {
+    const prometheus::TextSerializer serializer;
+    return serializer.Serialize(state.registry->Collect()) +
+           serializer.Serialize(state.readings->Collect());
+  };
+  TENFOLD_ASSIGN_OR_RETURN(state_->endpoint, Endpoint::Start(address, metrics));
+  return state_->endpoint->port();
 }
 
 void Metrics::Record(const CallRecord& call, absl::StatusCode code, double seconds) {

@@ -62,6 +62,9 @@ absl::Status CheckSocketIsFree(const std::string& path) {
   if (path.copy(address.sun_path, sizeof(address.sun_path) - 1) < path.size()) {
     return Invalid("the socket path ", Quote(path), " is too long");
   }
+  if (path.contains(',')) {
+    return Invalid("the socket path ", Quote(path), " has a comma, at which gRPC's clients cut it");
+  }
   const int probe = socket(AF_UNIX, SOCK_STREAM, 0);
   const bool taken = connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
   close(probe);

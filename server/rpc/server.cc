@@ -4,8 +4,6 @@
 
 #include <atomic>
 #include <climits>
-#include <fstream>
-#include <limits>
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
@@ -15,7 +13,9 @@
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
+#include "tenfold/proto/wire/convert.h"
 #include "tenfold/server/rpc/access.h"
+#include "tenfold/server/rpc/capacity.h"
 #include "tenfold/server/rpc/log.h"
 #include "tenfold/server/rpc/preload.h"
 #include "tenfold/server/rpc/service.h"
@@ -27,27 +27,6 @@ constexpr std::string_view kUnix = "unix:";
 // Past these gRPC refuses calls of every kind, so the gates must refuse theirs well before.
 constexpr int kMostThreads = 512;
 constexpr size_t kMostGrpcBytes = 192 << 20;
-
-int64_t DefaultMemoryLimit() {
-  int64_t available = std::numeric_limits<int64_t>::max();
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (int64_t kib = 0; word == "MemAvailable:" && meminfo >> kib) available = kib << 10;
-  }
-  // In a container the process's own group is the root; under systemd any of its parents may limit.
-  std::string group;
-  for (std::ifstream groups("/proc/self/cgroup");
-       std::getline(groups, group) && !group.starts_with("0::");) {
-  }
-  group.erase(0, 3);
-  std::vector<std::string> files = {"/memory/memory.limit_in_bytes", "/memory.max"};
-  for (; group.size() > 1; group.resize(group.rfind('/'))) files.push_back(group + "/memory.max");
-  for (const std::string& file : files) {
-    if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup" + file) >> limit)
-      available = std::min(available, limit);
-  }
-  return available / 4 * 3;
-}
 
 absl::Status OpenFiles(const ServerOptions& options, Resources& resources) {
   if (options.data_root.empty()) {
@@ -77,8 +56,8 @@ void Configure(grpc::ServerBuilder& builder) {
 struct Server::Parts {
   Parts(const ServerOptions& options, const std::vector<Grant>& grants)
       : grace(options.grace),
-        resources(options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit(),
-                  options.threads > 0 ? options.threads : AvailableCores(), grants, options.lease),
+        resources(options.memory_limit > 0 ? options.memory_limit : UsableMemory() / 4 * 3,
+                  options.threads > 0 ? options.threads : UsableCores(), grants, options.lease),
         housekeeper(resources.tenants, options.lease, options.stall_timeout) {}
 
   void SetServing(bool serving) const {
@@ -134,9 +113,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   grpc::ServerBuilder builder;
   Configure(builder);
   int port = 0;
-  builder.AddListeningPort(options.listen, credentials, &port);
+  builder.AddListeningPort(wire::ToGrpcAddress(options.listen), credentials, &port);
   if (!options.socket.empty()) {
-    builder.AddListeningPort("unix:" + options.socket, grpc::InsecureServerCredentials());
+    builder.AddListeningPort(wire::ToGrpcAddress("unix:" + options.socket),
+                             grpc::InsecureServerCredentials());
   }
   builder.RegisterService(parts.service.get());
   // Its thread does not poll the sockets, or it would take their events from the threads of calls.

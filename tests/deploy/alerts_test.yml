@@ -64,6 +64,32 @@ tests:
         exp_samples:
           - {labels: '{alertname="TenfoldRestarted"}', value: 1}
 
+  - name: a pod that is replaced by one at another address
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'process_start_time_seconds{job="tenfold", instance="a"}', values: 0x29 stale}
+      - {series: 'process_start_time_seconds{job="tenfold", instance="b"}', values: _x32 1900x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 33m
+        exp_samples:
+          - {labels: '{alertname="TenfoldRestarted"}', value: 1}
+      - expr: *firing
+        eval_time: 50m
+        exp_samples: []
+
+  - name: a further pod
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'process_start_time_seconds{job="tenfold", instance="a"}', values: 0x60}
+      - {series: 'process_start_time_seconds{job="tenfold", instance="b"}', values: _x32 1900x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 33m
+        exp_samples: []
+
   - name: long waits
     interval: 1m
     input_series:

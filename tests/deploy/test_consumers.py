@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -22,6 +23,8 @@ def test_the_installed_sdk(run, server, build_and_run, tmp_path):
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert build_and_run(f"-DCMAKE_PREFIX_PATH={prefix}") == ["1", "7"]
     assert "serving" in run(prefix / "bin/tenfold", "health")
+    for program in ("tenfold", "tenfold-server"):
+        assert f"libstdc++.so.6 => {prefix}/" in run("ldd", prefix / "bin" / program)
 
 
 def test_the_sdk_through_fetch_content(run, root, build_and_run, tmp_path):
@@ -40,3 +43,10 @@ def test_the_grpcurl_example(run, root, server):
     output = run("bash", "-eo", "pipefail", "-c", script)
     assert output.split() == ["1", "7", "-1", "0", "1", "-2", "-1", "3"]
     assert "0 handles" in run(server.bin / "tenfold", "health")
+
+
+def test_an_old_compiler_gets_a_short_message(root, tmp_path):
+    command = ["cmake", "-S", root, "-B", tmp_path, "-G", "Ninja", "-DCMAKE_CXX_COMPILER=g++-12"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "Tenfold needs GCC 16 or later" in done.stderr
+    assert len(done.stderr.splitlines()) < 10

@@ -1,4 +1,5 @@
-# Headless, since a handle lives on one server. Clients dial a pod: tenfold-0.tenfold:50051.
+# Headless, since a handle lives on one server. Clients dial a pod:
+# tenfold-0.tenfold.NAMESPACE.svc:50051.
 apiVersion: v1
 kind: Service
 metadata:

@@ -27,14 +27,10 @@ spec:
             - {name: TENFOLD_TLS_CERT, value: /etc/tenfold/tls/tls.crt}
             - {name: TENFOLD_TLS_KEY, value: /etc/tenfold/tls/tls.key}
             - {name: TENFOLD_TOKENS_FILE, value: /etc/tenfold/tokens/tokens}
-            # Else it would start a thread for each core of the node.
-            - name: TENFOLD_THREADS
-              valueFrom:
-                resourceFieldRef: {resource: limits.cpu}
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
-          # The server takes 75% of the memory limit as its own.
+          # The server starts a thread for each of these cores, and takes 75% of the memory.
           resources:
             requests: {cpu: "4", memory: 16Gi}
             limits: {cpu: "4", memory: 16Gi}
