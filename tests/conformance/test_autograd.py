@@ -8,6 +8,7 @@ import tenfold
 import torch
 from tenfold.torch import remote
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 DIFFERENTIABLE = """sum mean prod var std var_mean std_mean norm rms logsumexp amax amin aminmax max
     min nansum nanmean nanprod nanvar nanstd nanrms nanmax nanmin median nanmedian mode"""
@@ -66,6 +67,23 @@ def test_a_second_derivative_is_an_error(client, x):
         torch.autograd.grad(slope.sum(), x)
 
 
+def test_the_input_may_change_in_place_afterwards(client, x):
+    def slope(wrap):
+        h = 2 * x
+        h -= wrap(h).mean(1, keepdim=True)
+        total = wrap(h.exp()).sum(2)
+        total += 1
+        return torch.autograd.grad(total.square().sum(), x)
+
+    assert_close(slope(lambda h: remote(h, client)), slope(lambda h: h))
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(client, x, reentrant):
+    checkpoint(lambda t: remote(t.sin(), client).var().exp(), x, use_reentrant=reentrant).backward()
+    assert_close(x.grad, torch.autograd.grad(x.sin().var().exp(), x)[0])
+
+
 def test_an_operand_that_wants_a_gradient_is_refused(client, x):
     with pytest.raises(tenfold.Error, match="detach"):
         remote(x.detach(), client).rms(minus=x)
@@ -74,6 +92,8 @@ def test_an_operand_that_wants_a_gradient_is_refused(client, x):
 def test_the_server_forgets_a_graph_after_its_backward_pass(server, x):
     client = tenfold.connect()
     loss = remote(x, client).var(dim=1).sum()
+    loss.backward(retain_graph=True)
+    assert client.info().handles > 0
     loss.backward()
     assert client.info().handles == 0
 

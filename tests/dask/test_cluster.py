@@ -4,14 +4,20 @@ import collections
 import gc
 import os
 import signal
+import subprocess
+import sys
+import textwrap
 import time
+from pathlib import Path
 
 import dask.array as da
 import distributed
+import ml_dtypes
 import numpy as np
 import pytest
 import tenfold
 import tenfold.dask
+import xarray as xr
 import zarr
 from tenfold import _proto
 from tenfold.dask import _worker
@@ -198,6 +204,72 @@ def test_small_and_empty_shapes(cluster):
     assert x.median(dim=0).indices.compute().tolist() == [1] * 4
     assert tenfold.dask.persist(da.from_array(np.float32(2))).prod(dim=0).compute() == 2
     assert tenfold.dask.persist(da.zeros((0, 3))).sum(dim=0).compute().tolist() == [0] * 3
+
+
+def test_a_data_array_keeps_its_chunks_and_its_names(cluster):
+    a = np.random.default_rng(4).random((6, 6))
+    data = xr.DataArray(a, dims=("lat", "lon")).chunk(lat=2, lon=3)
+    x = tenfold.dask.persist(data)
+    assert x.chunks == data.chunks
+    weights = xr.DataArray(np.arange(6.0), dims="lat")
+    expected = np.average(a, 0, weights.values)
+    for operand in (weights, weights.chunk(4), tenfold.dask.persist(weights)):
+        assert_same(x.mean(dim=0, weights=operand, fetch=True), expected)
+
+
+def test_the_documented_way_decodes_a_store_that_xarray_wrote(cluster, tmp_path):
+    values = np.array([[280.5, np.nan], [281.5, 290], [np.nan, 291]])
+    packing = {"dtype": "i2", "scale_factor": 0.5, "add_offset": 280, "_FillValue": -999}
+    path = tmp_path / "era5.zarr"
+    store = xr.Dataset({"sst": (("time", "x"), values)}).chunk(time=2)
+    store.to_zarr(path, encoding={"sst": packing}, zarr_format=2)
+    page = (Path(__file__).parents[2] / "docs/scaling.md").read_text()
+    recipe = page[page.index("sst = ") : page.index("x.nanmean")].replace("era5.zarr", str(path))
+    exec(recipe, names := {"xr": xr, "tenfold": tenfold})
+    assert names["x"].nanmean(dim=0).compute().tolist() == [281, 290.5]
+
+
+def test_weights_are_judged_by_the_whole_shape_and_not_by_a_chunks(cluster):
+    a, weights = np.arange(18.0).reshape(3, 6), np.arange(1.0, 7)
+    x = tenfold.dask.persist(da.from_array(a, chunks=3))
+    assert_same(x.mean(dim=0, weights=weights, fetch=True), a.mean(0))
+    with pytest.raises(tenfold.Error, match="would cancel"):
+        tenfold.dask.persist(da.ones((6, 6), chunks=(2, 3))).mean(dim=0, weights=weights)
+
+
+def test_masked_chunks_are_missing(cluster):
+    masked = da.ma.masked_greater(da.from_array(np.array([1.0, 2, 99, 3]), chunks=2), 9)
+    assert tenfold.dask.persist(masked).nanmean().compute() == 2
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+def test_dtypes_that_numpy_lacks_cross_between_workers(cluster, dtype):
+    a = np.random.default_rng(5).integers(8, size=(81, 160)).astype(getattr(ml_dtypes, dtype))
+    x = tenfold.dask.persist(da.from_array(a, chunks=(1, 160)))
+    assert x.numpy().dtype == a.dtype and (x.numpy() == a).all()
+    assert (x.to_dask().compute() == a).all()
+    medians = x.median(dim=0, fetch=True).values
+    assert (medians.astype(float) == np.median(a.astype(float), axis=0)).all()
+
+
+def test_the_tasks_of_others_may_still_be_stolen(cluster, x):
+    x.to_dask().sum().compute()
+    x.nanmean().compute()
+    unstealable = cluster.run_on_scheduler(lambda: distributed.stealing.fast_tasks)
+    assert unstealable == distributed.stealing.fast_tasks
+
+
+def test_a_client_that_is_not_the_default(cluster):
+    program = f"""
+        import dask.array as da, distributed, tenfold.dask
+        with distributed.Client({cluster.scheduler.address!r}, set_as_default=False) as client:
+            x = tenfold.dask.persist(da.arange(6.0, chunks=2), client)
+            print(x.sum().compute(), x.median(fetch=True), x.to_dask().compute()[1])
+            with client.as_current():
+                print(x.gradient("sum").to_dask().sum().compute())
+    """
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    assert subprocess.check_output(command, text=True, timeout=60) == "15.0 2.0 1.0\n6.0\n"
 
 
 @pytest.mark.parametrize("victims", ["both", "server", "worker"])

@@ -78,21 +78,6 @@ def test_a_mapped_file_is_sent_without_a_second_copy(client, tmp_path):
     assert x[0, 0] == mapped[0, 0] and x.sum() == mapped.sum()
 
 
-def test_masked_arrays_are_refused_by_name(client):
-    masked = np.ma.array([1.0, 2.0], mask=[True, False])
-
-    class Variable:
-        def __array__(self, dtype=None, copy=None):
-            return masked
-
-    x = client.upload([1.0, 2.0])
-    for value in (masked, [masked, masked], [1.0, np.ma.masked], Variable()):
-        with refused("masked array"):
-            client.upload(value)
-    with refused("masked array"):
-        x.mean(weights=masked)
-
-
 @pytest.mark.parametrize("value", [[1j], ["a"], None, np.zeros(2, "M8[s]"), [[1], [1, 2]], [2**70]])
 def test_other_values_are_refused(client, value):
     with refused("dtype|not an array"):

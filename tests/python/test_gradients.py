@@ -67,3 +67,21 @@ def test_backward_notices_a_result_written_through_a_view(x):
     x.detach().sum(dim=1, out=y[:])
     with refused("result has been written", "FAILED_PRECONDITION"):
         y.backward()
+
+
+def test_backward_notices_a_write_to_its_out(client, x):
+    out = client.zeros((), "float64")
+    for _ in range(2):
+        y = x.var(out=out[()])
+        assert y.backward().shape == x.shape
+    x.detach().sum(out=out)
+    with refused("result has been written", "FAILED_PRECONDITION"):
+        y.backward()
+
+
+@pytest.mark.parametrize("ops", [["logsumexp", "sum"], ["sum", "logsumexp"], ["logsumexp"]])
+def test_a_cast_to_an_integer_has_no_gradient(x, ops):
+    with refused("a cast to int32 has no gradient"):
+        x.gradient(ops, dim=1, dtype="int32")
+    with refused("a cast to int32 has no gradient"):
+        x.reduce(ops, dim=1, dtype="int32")["logsumexp"].backward()

@@ -1,6 +1,10 @@
+import socket
+import urllib.error
+import urllib.parse
 import urllib.request
 
 import numpy as np
+import pytest
 import tenfold
 from helpers import eventually, python, refused
 
@@ -67,3 +71,17 @@ def test_a_killed_clients_lease_is_held_then_runs_then_expires(start_server):
     reads("expired_leases_total{tenant=default}", 1)
     reads("expired_handles_total{tenant=default}", 2)
     reads("handles{tenant=default}", 0)
+
+
+def test_a_scraper_that_stalls_or_talks_nonsense_holds_up_no_other(server):
+    url = urllib.parse.urlsplit(server.metrics)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with (
+        socket.create_connection((url.hostname, url.port)) as stalled,
+        socket.create_connection((url.hostname, url.port)) as confused,
+    ):
+        stalled.sendall(b"GET /met")
+        confused.sendall(b"\x16\x03\x01\r\n\r\n")
+        assert b"tenfold_memory_used_bytes" in opener.open(server.metrics, timeout=5).read()
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        opener.open(server.metrics + "/other")

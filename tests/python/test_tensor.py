@@ -162,3 +162,21 @@ def test_errors_cross_processes_and_tensors_do_not(x):
     assert pickle.loads(pickle.dumps(caught.value)).code == caught.value.code
     with pytest.raises(TypeError, match="by name"):
         pickle.dumps(x)
+
+
+def test_a_vector_of_weights_that_would_cancel_is_refused(client):
+    a, weights = np.arange(9.0).reshape(3, 3), np.array([1, 2, 3])
+    x = client.upload(a)
+    for op in ("mean", "nanvar", "std_mean", "rms"):
+        with refused(rf"cancel in {op}; .* \[3, 1\] to weigh along dim 0, or \[1, 3\]"):
+            x.reduce(["sum", op], dim=0, weights=weights)
+    with refused("would cancel"):
+        x.gradient("mean", dim=0, weights=weights)
+    assert x.mean(dim=0, weights=weights[:, None]).tolist() == [4, 5, 6]
+    assert x.mean(dim=0, weights=weights[None]).tolist() == [3, 4, 5]
+    assert x.sum(dim=0, weights=weights).tolist() == [9, 24, 45]
+    assert x[:2].mean(dim=0, weights=weights).tolist() == [1.5, 2.5, 3.5]
+    # A batch may have any length.
+    state = x.state("mean", dim=0, weights=weights)
+    assert client.finish([state])["mean"].tolist() == [3, 4, 5]
+    assert x.mean(dim=0, weights=weights, piece=((9, 3), (0, 0))).tolist() == [3, 4, 5]

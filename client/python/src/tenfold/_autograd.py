@@ -8,6 +8,7 @@ import numpy as np
 from . import _proto as pb
 from ._connection import Handle
 from ._errors import invalid, not_ready
+from ._labels import Frame, gradient_lined_up
 from ._query import Operand
 
 if TYPE_CHECKING:
@@ -21,13 +22,15 @@ class Origin(NamedTuple):
     place: int
     results: int
     parent: "Origin | None"
+    input_frame: Frame
 
 
 def record(source: "Tensor", kept: Handle | None, results: Sequence["Tensor"]) -> None:
     parent = source._origin
     for place, result in enumerate(results):
         if kept is not None and "float" in result.dtype:
-            result._origin, result.requires_grad = Origin(kept, place, len(results), parent), True
+            result._origin = Origin(kept, place, len(results), parent, source._frame)
+            result.requires_grad = True
         elif result._origin is not None:  # An `out` that held an earlier result.
             result._origin, result.requires_grad = None, False
 
@@ -58,11 +61,11 @@ def backward(
     first, origin = results[0], origins[0]
     alive: list[object] = []
     handles = {}
-    for result, (_, place, _, _), grad in zip(results, origins, grads, strict=True):
+    for result, (_, place, *_), grad in zip(results, origins, grads, strict=True):
         if ones and origin.results > 1:
             grad = first.client.upload(np.float32(1), device=first.device).expand(result.shape)
         if grad is not None:
-            handles[place] = first._handle_of(grad, alive)
+            handles[place] = first._handle_of(gradient_lined_up(grad, origin.input_frame), alive)
     while True:
         listed = (
             [handles.get(place, "") for place in range(origin.results)]

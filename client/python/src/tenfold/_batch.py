@@ -5,13 +5,15 @@ from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
-from . import _arrays, _transfer
 from . import _proto as pb
+from . import _transfer
 from ._arguments import text
 from ._arrays import Array, Device
 from ._errors import invalid, not_ready
+from ._labels import Frame, frame_of
 from ._query import Operand, Query, by_op, op_names
 from ._remote import Remote
+from ._sources import as_source
 from ._tensor import Tensor, downloaded
 
 if TYPE_CHECKING:
@@ -74,6 +76,7 @@ class Pending(Later[Tensor], Remote["Pending", Later[Array]]):
         self._batch = batch
         self._reference = handle
         self._device = device
+        self._frame = Frame()
 
     @property
     def handle(self) -> str:
@@ -120,17 +123,19 @@ class Batch:
             if tensor._batch is self:
                 return tensor
             tensor = tensor.result()
-        if not isinstance(tensor, Tensor):
-            array = _arrays.as_array(tensor)
-            if self._inline_bytes + array.nbytes <= _MOST_INLINE_BYTES:
-                self._inline_bytes += array.nbytes
-                spec, ordered = _arrays.describe(array)
-                spec.device = text("device", device or "")
-                return self._add_one(_transfer.create_request(spec, ordered), device)
-            tensor = self._client.upload(array, device=device)
-        resident = tensor
-        self._alive.append(resident)
-        return Pending(self, resident.handle, resident.device, lambda: resident)
+        if isinstance(tensor, Tensor):
+            return self._use_resident(tensor)
+        source = as_source(tensor)
+        spec = _transfer.new_tensor(source)
+        spec.device = text("device", device or "")
+        if self._inline_bytes + source.nbytes <= _MOST_INLINE_BYTES:
+            self._inline_bytes += source.nbytes
+            pending = self._add_one(_transfer.create_request(spec, source), device)
+        else:
+            info = _transfer.upload(self._client._connection, spec, source, False, None)
+            pending = self._use_resident(Tensor(self._client, info))
+        pending._frame = Frame(source.shape, frame_of(tensor).labels)
+        return pending
 
     def get(self, name: str) -> Pending:
         return self._add_one(pb.GetRequest(name=text("a name", name)), None)
@@ -169,6 +174,12 @@ class Batch:
         if self._request is None:
             raise not_ready("the batch has already run; go on from a step's .result()")
         return self._request
+
+    def _use_resident(self, tensor: Tensor) -> Pending:
+        self._alive.append(tensor)
+        pending = Pending(self, tensor.handle, tensor.device, lambda: tensor)
+        pending._frame = tensor._frame
+        return pending
 
     def _add_one(self, request: object, device: str | None) -> Pending:
         pending: Pending = self._add(request, 1, device)[0]

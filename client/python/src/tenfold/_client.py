@@ -1,4 +1,5 @@
 import os
+import ssl
 from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
@@ -14,8 +15,10 @@ from ._arrays import Device, DType
 from ._batch import Batch, Pending
 from ._connection import Connection
 from ._errors import Error, invalid
+from ._labels import frame_of
 from ._local import LocalServer
 from ._query import Operand, by_op, op_names
+from ._sources import as_source
 from ._tensor import Tensor, downloaded
 from ._transfer import Progress
 
@@ -79,14 +82,16 @@ class Client:
         progress: Progress = False,
         timeout: float | None = None,
     ) -> Tensor:
-        """Copies a NumPy array or a PyTorch tensor to the server, a chunk at a time.
+        """Copies an array to the server, a chunk at a time. Missing floats become NaN.
 
         A name keeps the tensor there until `remove`; `replace` takes the name over from another.
         `progress` is True, or a function of the bytes done and in all.
         """
-        spec, ordered = _arrays.describe(_arrays.as_array(array))
+        source = as_source(array)
+        spec = _transfer.new_tensor(source)
         _place(spec, device, name, replace)
-        return Tensor(self, _transfer.upload(self._connection, spec, ordered, progress, timeout))
+        info = _transfer.upload(self._connection, spec, source, progress, timeout)
+        return Tensor(self, info, frame_of(array).labels)
 
     def load(
         self,
@@ -216,12 +221,22 @@ class Client:
         ]
 
 
+def _system_authorities() -> bytes:
+    """By itself, grpcio would trust the list that it ships."""
+    store = ssl.create_default_context()
+    if folder := ssl.get_default_verify_paths().capath:  # OpenSSL reads these only on demand.
+        for path in filter(Path.is_file, Path(folder).glob("????????.[0-9]")):
+            store.load_verify_locations(path)
+    certificates = store.get_ca_certs(binary_form=True)
+    return "".join(map(ssl.DER_cert_to_PEM_cert, certificates)).encode()
+
+
 def _credentials(tls: bool | str | os.PathLike[str] | None) -> grpc.ChannelCredentials | None:
     if tls is None:
         wanted = os.environ.get("TENFOLD_TLS", "").lower() not in ("", "0", "false", "no", "off")
         tls = os.environ.get("TENFOLD_TLS_CA") or wanted
     if isinstance(tls, bool):
-        return grpc.ssl_channel_credentials() if tls else None
+        return grpc.ssl_channel_credentials(_system_authorities()) if tls else None
     try:
         certificates = Path(tls).read_bytes()
     except OSError as error:

@@ -8,6 +8,7 @@ import queue
 import secrets
 import threading
 import time
+import urllib.parse
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -37,6 +38,8 @@ _CHANNEL_OPTIONS = [
     ("grpc.enable_retries", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 500),
+    # A pod that is replaced has a new address, and gRPC would keep the old one for 30 s.
+    ("grpc.dns_min_time_between_resolutions_ms", 500),
     ("grpc.use_local_subchannel_pool", 1),
     # Else a thread would wait on the Hold stream, and poll the socket for other calls too.
     ("SingleThreadedUnaryStream", 1),
@@ -46,6 +49,11 @@ _UNSURE = {
     for name in ("CANCELLED", "DEADLINE_EXCEEDED", "UNAVAILABLE", "UNKNOWN", "INTERNAL")
 }
 _SERVICE = pb.DESCRIPTOR.services_by_name["TensorService"]
+
+
+def _target(address: str) -> str:
+    """gRPC reads a unix: address as a URI, in which # and ? would end the path."""
+    return urllib.parse.quote(address, safe=":/") if address.startswith("unix:") else address
 
 
 def _open_method(channel: grpc.Channel, method: Any) -> Any:
@@ -85,9 +93,9 @@ class Connection:
         self._session = secrets.token_hex(16)
         self._numbers = itertools.count(1)
         self._channel = (
-            grpc.secure_channel(address, tls, _CHANNEL_OPTIONS)
+            grpc.secure_channel(_target(address), tls, _CHANNEL_OPTIONS)
             if tls
-            else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+            else grpc.insecure_channel(_target(address), _CHANNEL_OPTIONS)
         )
         self._methods = {m.name: _open_method(self._channel, m) for m in _SERVICE.methods}
         self._hold: Any = None
@@ -112,7 +120,8 @@ class Connection:
                 return _arrived(self._methods[method](request, **arguments, **options))
         except BaseException as error:
             # A Release makes no handles, and a server that stays away must not pile up their marks.
-            raise self._failure(error, undo, makes_handles=method != "Release") from None
+            failed = [self._failure(error, undo, makes_handles=method != "Release")]
+        raise failed.pop()
 
     def send(self, method: str, messages: Iterator[bytes], timeout: float | None) -> Any:
         """Runs a call that streams its request, which gRPC would go on sending after Ctrl-C."""
@@ -128,7 +137,8 @@ class Connection:
                 with InterruptGuard():
                     return _arrived(future.result())
         except BaseException as error:
-            raise self._failure(error, undo) from None
+            failed = [self._failure(error, undo)]
+        raise failed.pop()
 
     def receive(
         self, method: str, request: object, timeout: float | None, take: Callable[[bytes], None]
@@ -145,8 +155,10 @@ class Connection:
                 finally:
                     replies.cancel()
                     del replies  # Its finalizer locks too.
+            return
         except BaseException as error:
-            raise self._failure(error, undo) from None
+            failed = [self._failure(error, undo)]
+        raise failed.pop()
 
     def check_usable(self) -> None:
         if self._unusable:
@@ -226,6 +238,8 @@ class Connection:
     def _failure(
         self, error: BaseException, undo: list[str], makes_handles: bool = True
     ) -> BaseException:
+        """What to raise for `error`, after its handler: Dask pickles an error's context too, and
+        gRPC's cannot be. A variable that still held it would keep the caller's tensors alive."""
         # The call may never have arrived, and releasing twice does no harm. Or it may have run.
         may_have_run = not isinstance(error, grpc.RpcError) or error.code() in _UNSURE
         for handle in undo if may_have_run and makes_handles else undo[:-1]:

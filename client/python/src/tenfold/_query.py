@@ -18,8 +18,9 @@ from numpy.typing import ArrayLike
 
 from . import _proto as pb
 from ._arguments import flag, integer, integers, real, text
-from ._arrays import DType, as_array, dtype_number
+from ._arrays import DType, dtype_number
 from ._errors import invalid
+from ._sources import as_array
 
 if TYPE_CHECKING:
     from ._remote import Remote

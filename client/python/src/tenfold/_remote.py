@@ -7,6 +7,7 @@ from typing import Any, TypeVar, Unpack
 from . import _proto as pb
 from ._arguments import integer, integers
 from ._errors import invalid
+from ._labels import frame_of, gradient_lined_up, lined_up
 from ._query import Dim, Operand, Ops, Parameters, Query, make_query, refuse_tracked_operands
 from ._reductions import Reductions
 
@@ -108,6 +109,7 @@ class Remote(Reductions[R, F]):
         if query.out:
             raise invalid("a gradient takes no out")
         refuse_tracked_operands(query)
+        grads = [gradient_lined_up(grad, frame_of(self)) for grad in grads]
         alive: list[object] = []
         request = pb.ReduceBackwardRequest(
             inputs=self._inputs(query, alive),
@@ -124,7 +126,10 @@ class Remote(Reductions[R, F]):
         return view
 
     def _inputs(self, query: Query, alive: list[object]) -> "pb.Inputs":
-        handles = {role: self._handle_of(value, alive) for role, value in query.operands.items()}
+        handles = {
+            role: self._handle_of(lined_up(role, operand, frame_of(self)), alive)
+            for role, operand in query.operands.items()
+        }
         return pb.Inputs(input=self.handle, **handles)
 
     def _reduce_request(self, query: Query, alive: list[object]) -> "pb.ReduceRequest":

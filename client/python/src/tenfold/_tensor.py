@@ -12,8 +12,10 @@ from ._arguments import text
 from ._arrays import Array, Device
 from ._connection import Handle
 from ._errors import Error, invalid
+from ._labels import Frame, Labels
 from ._query import Operand, Query, refuse_tracked_operands
 from ._remote import Remote
+from ._sources import as_array
 from ._transfer import Progress
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["Tensor", objec
         if self.numel() != 1 or math.prod(getattr(other, "shape", ())) != 1:
             raise invalid("only single numbers compare; for more, compare their .numpy()")
         # NumPy rounds a Python number to the array's dtype first, as PyTorch does.
-        value = other if isinstance(other, numbers.Real) else _arrays.as_array(other)
+        value = other if isinstance(other, numbers.Real) else as_array(other)
         return bool(compare(self.numpy().reshape(1), value).item())
 
     return method
@@ -41,11 +43,14 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[["Tensor", objec
 class Tensor(Remote["Tensor", Array]):
     """A tensor on a server, freed when it is dropped. Views share its storage and keep it alive."""
 
-    __slots__ = ("_handle", "_info", "_origin", "client", "requires_grad", "__weakref__")
+    __slots__ = ("_handle", "_info", "_labels", "_origin", "client", "requires_grad", "__weakref__")
 
-    def __init__(self, client: "Client", info: "pb.TensorInfo") -> None:
+    def __init__(
+        self, client: "Client", info: "pb.TensorInfo", labels: Labels | None = None
+    ) -> None:
         self._handle = Handle(client._connection, info.handle)
         self._info = info
+        self._labels = labels
         self._origin: _autograd.Origin | None = None
         self.client = client
         self.requires_grad = False
@@ -57,6 +62,10 @@ class Tensor(Remote["Tensor", Array]):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self._info.type.shape)
+
+    @property
+    def _frame(self) -> Frame:
+        return Frame(self.shape, self._labels)
 
     @property
     def dtype(self) -> str:
@@ -90,7 +99,8 @@ class Tensor(Remote["Tensor", Array]):
         if str(device) == self.device:
             return self
         request = pb.CopyRequest(handle=self.handle, device=text("device", str(device)))
-        return Tensor(self.client, self._handle.connection.call("Copy", request, timeout))
+        info = self._handle.connection.call("Copy", request, timeout)
+        return Tensor(self.client, info, self._labels)
 
     def numpy(self, *, progress: Progress = False, timeout: float | None = None) -> Array:
         """A row-major copy in this process. bfloat16 and float8 have ml_dtypes' dtypes."""
@@ -125,7 +135,9 @@ class Tensor(Remote["Tensor", Array]):
 
     def detach(self) -> "Tensor":
         """A view through which no gradient flows."""
-        return self[()]
+        view = self[()]
+        view._labels = self._labels
+        return view
 
     def backward(self, grad: "Operand | None" = None, *, timeout: float | None = None) -> "Tensor":
         """The gradient of the tensor that this one was reduced from; `grad` is ones by default."""

@@ -9,6 +9,7 @@ from . import _proto as pb
 from ._arrays import Array
 from ._connection import Connection
 from ._errors import Error, cut_short
+from ._sources import Source
 
 # Takes the bytes done and the bytes in all. True prints them on standard error.
 Progress: TypeAlias = Callable[[int, int], object] | bool
@@ -34,20 +35,30 @@ def _data_prefix(size: int) -> bytes:
 _FULL_CHUNK_PREFIX = _data_prefix(_arrays.CHUNK_BYTES)
 
 
-def create_request(spec: "pb.NewTensor", array: Array) -> "pb.CreateRequest":
-    return pb.CreateRequest(tensor=spec, data=b"".join(map(bytes, _arrays.chunks(array))))
+def new_tensor(source: Source) -> "pb.NewTensor":
+    kind = pb.TensorType(dtype=_arrays.dtype_number(source.dtype), shape=source.shape)
+    return pb.NewTensor(type=kind, column_major=source.column_major)
+
+
+def _chunks(source: Source) -> Iterator[memoryview]:
+    for slab in source.slabs:
+        yield from _arrays.chunks(slab)
+
+
+def create_request(spec: "pb.NewTensor", source: Source) -> "pb.CreateRequest":
+    return pb.CreateRequest(tensor=spec, data=b"".join(map(bytes, _chunks(source))))
 
 
 def upload(
     connection: Connection,
     spec: "pb.NewTensor",
-    array: Array,
+    source: Source,
     progress: Progress,
     timeout: float | None,
 ) -> "pb.TensorInfo":
     info: pb.TensorInfo
-    if array.nbytes <= _arrays.CHUNK_BYTES and not progress:
-        info = connection.call("Create", create_request(spec, array), timeout)
+    if source.nbytes <= _arrays.CHUNK_BYTES and not progress:
+        info = connection.call("Create", create_request(spec, source), timeout)
         return info
     report = _reporter(progress)
     failures: list[BaseException] = []
@@ -58,8 +69,8 @@ def upload(
         try:
             yield pb.UploadRequest(tensor=spec).SerializeToString()
             done = 0
-            for chunk in _arrays.chunks(array):
-                report(done, array.nbytes)
+            for chunk in _chunks(source):
+                report(done, source.nbytes)
                 yield _data_prefix(len(chunk)) + chunk
                 done += len(chunk)
         except GeneratorExit:
@@ -72,7 +83,7 @@ def upload(
     except Error as error:
         raise (failures[0] if failures else error) from None
     try:
-        report(array.nbytes, array.nbytes)
+        report(source.nbytes, source.nbytes)
     except BaseException:
         connection.drop(info.handle)
         raise

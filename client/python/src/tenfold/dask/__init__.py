@@ -1,6 +1,6 @@
 """Tensors larger than one server, on a Dask cluster.
 
-    x = tenfold.dask.persist(dask.array.from_zarr("era5.zarr"))
+    x = tenfold.dask.persist(xarray.open_zarr("era5.zarr")["sst"])
     x.nanmean(dim=0).compute()
 
 Dask places, schedules and recovers the chunks. Each worker's server holds them, and does the

@@ -53,9 +53,8 @@ class Graph:
             if self._is_split:
                 finished[column] = self._tree(column, finish=True)
             else:
-                finished[column] = self._add(
-                    "reduce", column, partial(_tasks.reduce, self._request), *self._inputs(column)
-                )
+                run = partial(_tasks.reduce, self._request, self._piece(column))
+                finished[column] = self._add("reduce", column, run, *self._inputs(column))
         arrays = []
         for place, result in enumerate(results):
             name = f"tenfold-result-{tokenize(self._token, place)}"
@@ -86,9 +85,7 @@ class Graph:
                 for result, grad in zip(results, given, strict=False)
             ]
             for index in self._members(column):
-                run = partial(
-                    _tasks.gradient, self._request, self._piece(index) if self._is_split else None
-                )
+                run = partial(_tasks.gradient, self._request, self._piece(index))
                 self._tasks[name, *index] = (run, merged, incoming, *self._inputs(index))
         graph = HighLevelGraph.from_collections(name, self._tasks, inputs)
         return da.Array(graph, name, self._blocks.chunks, np.dtype(dtype))

@@ -9,7 +9,6 @@ from typing import Any
 
 import dask
 import distributed
-from distributed.stealing import fast_tasks
 
 # The names of the tasks that give chunks.
 UPLOAD, GRADIENT = _GIVE_CHUNKS = "tenfold-upload", "tenfold-gradient"
@@ -21,15 +20,28 @@ class StayWithChunks(distributed.SchedulerPlugin):
     name = "tenfold"
     idempotent = True
 
+    def start(self, scheduler: distributed.Scheduler) -> None:
+        self._scheduler = scheduler
+
     def update_graph(self, scheduler: distributed.Scheduler, *, tasks: Any, **others: Any) -> None:
-        fast_tasks.update(_GIVE_CHUNKS)  # These are the kinds that idle workers may not steal.
         for task in filter(None, map(scheduler.tasks.get, tasks)):
-            chunks = [d for d in task.dependencies if d.prefix.name in _GIVE_CHUNKS and d.who_has]
+            chunks = [d for d in task.dependencies if _gives_chunk(d) and d.who_has]
             if chunks and not task.worker_restrictions:
                 holders = max(chunks, key=lambda chunk: chunk.nbytes).who_has or ()
                 task.worker_restrictions = {worker.address for worker in holders}
                 task.loose_restrictions = True
-                fast_tasks.add(task.prefix.name)
+                task.metadata = {**(task.metadata or {}), self.name: True}
+
+    def transition(self, key: Any, start: str, finish: str, *more: Any, **others: Any) -> None:
+        """Idle workers steal tasks that only prefer a worker. So the preference binds while a
+        task is with its worker, and no longer, since that worker may be lost."""
+        task = self._scheduler.tasks.get(key) if "processing" in (start, finish) else None
+        if task is not None and (_gives_chunk(task) or self.name in (task.metadata or {})):
+            task.loose_restrictions = finish != "processing"
+
+
+def _gives_chunk(task: Any) -> bool:
+    return task.prefix.name in _GIVE_CHUNKS
 
 
 @contextlib.contextmanager

@@ -9,10 +9,12 @@ import grpc
 import numpy as np
 from dask.base import compute
 
-from .._arrays import Array, as_array, dtype_number
+from .._arrays import Array, dtype_number, is_instance
 from .._errors import Error, invalid, not_ready
+from .._labels import Frame, Labels, frame_of, gradient_lined_up, lined_up
 from .._query import Dim, Ops, Parameters, Query, make_query
 from .._reductions import Reductions
+from .._sources import as_array
 from . import _tasks
 from ._graph import Graph
 from ._placement import UPLOAD, StayWithChunks, spread_evenly
@@ -28,9 +30,11 @@ def _outcome(future: distributed.Future, then_release: Sequence[distributed.Futu
             done.release()
 
 
-def _as_dask(value: object) -> da.Array:
+def _as_dask(value: Any) -> da.Array:
     if isinstance(value, Sharded):
         return value.to_dask()
+    if is_instance(value, "xarray", "DataArray", "Variable"):
+        value = value.data
     array = (
         value
         if isinstance(value, da.Array)
@@ -41,6 +45,13 @@ def _as_dask(value: object) -> da.Array:
     return array
 
 
+def _rechunked(array: da.Array, chunks: Any, **options: Any) -> da.Array:
+    if array.dtype.type.__module__ != "ml_dtypes":
+        return array.rechunk(chunks, **options)
+    # Dask's exchange between workers cannot write these dtypes, so they cross as integers.
+    return array.view(f"u{array.itemsize}").rechunk(chunks, **options).view(array.dtype)
+
+
 def _aligned(operand: object, blocks: da.Array) -> da.Array:
     """An operand that broadcasts against `blocks`, chunked like it."""
     array = operand._blocks if isinstance(operand, Sharded) else _as_dask(operand)
@@ -48,7 +59,7 @@ def _aligned(operand: object, blocks: da.Array) -> da.Array:
     wanted = tuple(
         (1,) if size == 1 else sizes for size, sizes in zip(array.shape, theirs, strict=True)
     )
-    return array if array.chunks == wanted else _as_dask(operand).rechunk(wanted)
+    return array if array.chunks == wanted else _rechunked(_as_dask(operand), wanted)
 
 
 class Sharded(Reductions[da.Array, Array]):
@@ -58,24 +69,26 @@ class Sharded(Reductions[da.Array, Array]):
     arrays and other Sharded ones.
     """
 
-    def __init__(self, client: distributed.Client, blocks: da.Array) -> None:
+    def __init__(self, client: distributed.Client, blocks: da.Array, labels: Labels | None) -> None:
         self._client = client
         self._blocks: da.Array = client.persist(blocks)
         futures = distributed.futures_of(self._blocks)
-        distributed.wait(futures)
+        with client.as_current():
+            distributed.wait(futures)
         if failed := [future for future in futures if future.status == "error"]:
             _outcome(failed[0], futures)
         self.shape: tuple[int, ...] = blocks.shape
         self.dtype: str = blocks.dtype.name
         self.chunks: tuple[tuple[int, ...], ...] = blocks.chunks
         self.ndim = len(self.shape)
+        self._frame = Frame(self.shape, labels)
 
     def to_dask(self) -> da.Array:
         """An ordinary Dask array, whose blocks are downloaded where they lie."""
         array: da.Array = self._blocks.map_blocks(
             _tasks.download, meta=self._blocks._meta, dtype=self._blocks.dtype
         )
-        return array
+        return self._on_cluster(array)
 
     def numpy(self) -> Array:
         return np.asarray(self.to_dask().compute(scheduler=self._client))
@@ -98,13 +111,16 @@ class Sharded(Reductions[da.Array, Array]):
             raise invalid(
                 f"grads needs one entry for each of {len(results)} results, not {len(grads)}"
             )
-        incoming = [None if grad is None else _as_dask(grad) for grad in grads]
+        incoming = [
+            None if grad is None else _as_dask(gradient_lined_up(grad, self._frame))
+            for grad in grads
+        ]
         dtype = "float32" if self.dtype.startswith("float8") else self.dtype
         blocks = graph.gradient(results, incoming, dtype)
         if blocks.chunks == self.chunks:
-            return Sharded(self._client, blocks)
+            return Sharded(self._client, blocks, self._frame.labels)
         with spread_evenly(self._client, blocks.chunks):  # They have no chunks to stay with.
-            return Sharded(self._client, blocks)
+            return Sharded(self._client, blocks, self._frame.labels)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
@@ -120,13 +136,19 @@ class Sharded(Reductions[da.Array, Array]):
         arrays = graph.results(results)
         if query.fetch:
             return [np.asarray(array) for array in compute(*arrays, scheduler=self._client)]
-        return arrays
+        return [self._on_cluster(array) for array in arrays]
+
+    def _on_cluster(self, array: da.Array) -> da.Array:
+        """Lets `compute()` find the chunks when their client is not the default one."""
+        array.__dask_scheduler__ = self._client.get
+        return array
 
     def _plan(self, query: Query) -> tuple[Graph, list[_tasks.Result]]:
         reduction = query.reduction
         if query.out or reduction.HasField("piece"):
             raise invalid("a Sharded array takes neither out nor piece")
-        operands = [o if isinstance(o, Sharded) else _as_dask(o) for o in query.operands.values()]
+        given = [lined_up(role, operand, self._frame) for role, operand in query.operands.items()]
+        operands = [o if isinstance(o, Sharded) else _as_dask(o) for o in given]
         types = [(array.shape, str(np.dtype(array.dtype).name)) for array in (self, *operands)]
         request = _tasks.Request(
             reduction.SerializeToString(), tuple(query.operands), query.timeout
@@ -180,12 +202,11 @@ class Sharded(Reductions[da.Array, Array]):
             raise Error(grpc.StatusCode.RESOURCE_EXHAUSTED, f"{message}; {_tasks.TOO_LARGE}")
         chunks = {d: -1 if d in dims else "auto" for d in range(self.ndim)}
         limit = size * math.prod(map(max, self.chunks))
-        array: da.Array = self.to_dask().rechunk(chunks, block_size_limit=limit)
-        return array
+        return _rechunked(self.to_dask(), chunks, block_size_limit=limit)
 
 
-def persist(array: da.Array, client: distributed.Client | None = None) -> Sharded:
-    """Computes a Dask array's chunks onto the workers' servers, and returns once all are there.
+def persist(array: Any, client: distributed.Client | None = None) -> Sharded:
+    """Computes the chunks of a Dask array or DataArray onto the workers' servers, and waits.
 
     `client` is by default the current one. Workers start servers of their own, unless a `Plugin`
     has been registered.
@@ -204,4 +225,4 @@ def persist(array: da.Array, client: distributed.Client | None = None) -> Sharde
         _tasks.upload, meta=meta, dtype=blocks.dtype, name=f"{UPLOAD}-{uuid.uuid4().hex}"
     )
     with spread_evenly(client, blocks.chunks):
-        return Sharded(client, chunks)
+        return Sharded(client, chunks, frame_of(array).labels)

@@ -26,10 +26,9 @@ class Request(NamedTuple):
     roles: tuple[str, ...]
     timeout: float | None
 
-    def query(self, operands: Sequence[Block], piece: Piece | None = None) -> Query:
+    def query(self, operands: Sequence[Block], piece: Piece) -> Query:
         reduction = pb.Reduction.FromString(self.reduction)
-        if piece is not None:
-            reduction.piece.CopyFrom(pb.Piece(whole_shape=piece.whole_shape, start=piece.start))
+        reduction.piece.CopyFrom(pb.Piece(whole_shape=piece.whole_shape, start=piece.start))
         given = dict(zip(self.roles, map(_resident, operands), strict=True))
         return Query([op.name for op in reduction.ops], reduction, given, (), True, self.timeout)
 
@@ -74,9 +73,9 @@ def download(chunk: Chunk) -> Array:
 
 
 @task
-def reduce(request: Request, block: Block, *operands: Block) -> list[Array]:
+def reduce(request: Request, piece: Piece, block: Block, *operands: Block) -> list[Array]:
     try:
-        return _resident(block)._reduce(request.query(operands))
+        return _resident(block)._reduce(request.query(operands, piece))
     except Error as error:
         if error.code == grpc.StatusCode.RESOURCE_EXHAUSTED and not isinstance(block, Chunk):
             raise Error(error.code, f"{error.message}; {TOO_LARGE}") from None
@@ -101,7 +100,7 @@ def merge(finish: bool, timeout: float | None, states: Sequence[Array]) -> Any:
 @task
 def gradient(
     request: Request,
-    piece: Piece | None,
+    piece: Piece,
     merged: Array | None,
     grads: Sequence[Array | None],
     block: Block,

@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import distributed
 import grpc
+import ml_dtypes
 import numpy as np
 from distributed.core import Status
 
@@ -22,6 +23,9 @@ T = TypeVar("T")
 # Tasks name only handles that this worker got, so NOT_FOUND means a restart.
 _SERVER_IS_LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.NOT_FOUND, grpc.StatusCode.INTERNAL)
 _ENDING = (Status.closing, Status.closed)
+
+# Dask sends an array's dtype as its code. NumPy cannot read this one back, and Dask then waits on.
+np.sctypeDict[np.dtype(ml_dtypes.float8_e5m2).str] = ml_dtypes.float8_e5m2
 
 
 class Plugin(distributed.WorkerPlugin):
@@ -83,7 +87,7 @@ def task(function: Callable[P, T]) -> Callable[P, T]:
         try:
             return function(*arguments, **keywords)
         except Error as error:
-            failure = Error(error.code, error.message)  # Its context could not be pickled.
+            failure = Error(error.code, error.message)  # Without frames that hold tensors.
         if not _end_if_lost(worker, failure):
             raise failure
         while worker.status not in _ENDING:
