@@ -30,19 +30,40 @@ Geometry Draw(int64_t elements, bool permuted, std::mt19937& random) {
 
 }  // namespace
 
-std::vector<Geometry> Geometries(int64_t elements, int fresh, uint32_t seed) {
-  const auto rest = [&](int64_t others) { return std::max<int64_t>(1, elements / others); };
-  std::vector<Geometry> geometries = {{"all", {elements}, {0}},
-                                      {"rows", {rest(4096), 4096}, {1}},
-                                      {"cols", {rest(4096), 4096}, {0}},
-                                      {"short", {rest(8), 8}, {1}},
-                                      {"tall", {rest(3), 3}, {0}},
-                                      {"nchw", {rest(1 << 18), 64, 64, 64}, {0, 2, 3}},
-                                      {"mid", {rest(1 << 19), 512, 1024}, {1}}};
+std::vector<Geometry> Geometries(int64_t elements, uint32_t seed, int fresh, bool round) {
   std::mt19937 random(seed);
+  // Evenly on a log scale. Real sizes are seldom whole vectors, and so these never are.
+  const auto size = [&](double low, double high) {
+    std::uniform_real_distribution<double> exponent(std::log(low), std::log(high));
+    const int64_t drawn = std::llround(std::exp(exponent(random)));
+    return drawn % 8 == 0 ? drawn + 1 : drawn;
+  };
+  const auto rest = [&](int64_t others) { return std::max<int64_t>(1, elements / others); };
+  const int64_t row = size(700, 6000);
+  const int64_t column = size(700, 6000);
+  const int64_t few = size(5, 15);
+  const int64_t narrow = size(3, 7);
+  const int64_t channels = size(20, 100);
+  const int64_t side = size(28, 70);
+  const int64_t images = rest(channels * side * side);
+  const int64_t middle = size(150, 700);
+  const int64_t inner = size(150, 700);
+  std::vector<Geometry> geometries = {{"all", {elements - size(1000, 2000)}, {0}},
+                                      {"rows", {rest(row), row}, {1}},
+                                      {"cols", {rest(column), column}, {0}},
+                                      {"short", {rest(few), few}, {1}},
+                                      {"tall", {rest(narrow), narrow}, {0}},
+                                      {"nchw", {images, channels, side, side}, {0, 2, 3}},
+                                      {"nhwc", {images, side, side, channels}, {0, 1, 2}},
+                                      {"mid", {rest(middle * inner), middle, inner}, {1}}};
   for (int i = 0; i < fresh; ++i) {
     geometries.push_back(Draw(elements, i % 2 == 1, random));
     geometries.back().name += std::to_string(i + 1);
+  }
+  if (round) {
+    geometries.push_back({"round-rows", {rest(4096), 4096}, {1}});
+    geometries.push_back({"round-cols", {rest(4096), 4096}, {0}});
+    geometries.push_back({"round-short", {rest(8), 8}, {1}});
   }
   return geometries;
 }

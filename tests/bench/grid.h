@@ -15,8 +15,9 @@ struct Geometry {
   Dims order = {};  // If given, the timed tensor is the stored one permuted so.
 };
 
-// The seven layouts with about `elements` elements, then `fresh` more drawn from `seed`.
-std::vector<Geometry> Geometries(int64_t elements, int fresh, uint32_t seed);
+// The eight layouts, with about `elements` elements and sizes drawn from `seed`. Then `fresh` more
+// of any rank, dims and order, and with `round` three whose sizes are powers of two.
+std::vector<Geometry> Geometries(int64_t elements, uint32_t seed, int fresh, bool round);
 
 enum class Data { kNormal, kNearOne, kWithNans, kBytes };
 

@@ -25,8 +25,9 @@ ABSL_FLAG(int, runs, 15, "Timed runs per cell");
 ABSL_FLAG(
     int64_t, check_up_to, 1 << 22,
     "Hold one slice of each timed result to the reference, if it has at most this many elements");
-ABSL_FLAG(int, fresh, 2, "Shapes to draw, besides the seven layouts");
-ABSL_FLAG(uint32_t, seed, 0, "Of those shapes; 0 draws one");
+ABSL_FLAG(uint32_t, seed, 0, "Of the shapes; 0 draws one");
+ABSL_FLAG(int, fresh, 2, "Layouts to draw, besides the eight");
+ABSL_FLAG(bool, round, false, "Add layouts whose sizes are powers of two");
 ABSL_FLAG(std::vector<std::string>, only, {}, "Names of workloads to run; by default all");
 ABSL_FLAG(std::string, wire, "", "Time calls to the server at this address, and nothing else");
 ABSL_FLAG(bool, print_layouts, false, "Print the float32 layouts as JSON, and time nothing");
@@ -168,7 +169,8 @@ void Run() {
   const uint32_t seed =
       absl::GetFlag(FLAGS_seed) != 0 ? absl::GetFlag(FLAGS_seed) : std::random_device()();
   const auto geometries = [&](DType dtype) {
-    return Geometries(bytes / SizeOf(dtype), absl::GetFlag(FLAGS_fresh), seed);
+    return Geometries(bytes / SizeOf(dtype), seed, absl::GetFlag(FLAGS_fresh),
+                      absl::GetFlag(FLAGS_round));
   };
   if (absl::GetFlag(FLAGS_print_layouts)) return PrintLayouts(geometries(DType::kFloat32));
   const auto server =
@@ -178,7 +180,7 @@ void Run() {
           .value();
   const Client client(server->address());
   const ServerInfo info = client.Info().value();
-  // The smallest nchw and mid may be larger than `bytes`.
+  // The smallest nchw, nhwc and mid may be larger than `bytes`.
   const int64_t capacity = std::max<int64_t>(bytes, 2 << 20);
   Limit limit(info.threads, 3 * capacity);
 
@@ -216,7 +218,6 @@ void Run() {
   }
   absl::PrintF("\n\n");
   for (const Geometry& g : geometries(DType::kFloat32)) {
-    if (!g.name.starts_with("fresh")) continue;
     absl::PrintF("%s in float32: %s%s over %s\n", g.name, ToString(g.shape),
                  g.order.empty() ? "" : " permuted by " + ToString(g.order), ToString(g.dims));
   }

@@ -25,7 +25,7 @@ from wire import print_wire
 from worker import Worker
 
 PEERS = {
-    "cpu": ["PyTorch", "JAX", BY_HAND, "NumPy", "ONNX Runtime"],
+    "cpu": ["PyTorch", "torch.compile", "JAX", BY_HAND, "NumPy", "ONNX Runtime"],
     "cuda": ["PyTorch", "JAX", "CuPy"],
 }
 ROUNDS = 3
@@ -75,8 +75,9 @@ def measure(workers, cell, flat, inaccurate):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=int, default=256, help="the size of each input")
-    parser.add_argument("--fresh", type=int, default=2, help="shapes to draw besides the grid's")
-    parser.add_argument("--seed", type=int, default=random.randrange(1, 2**32), help="of those")
+    parser.add_argument("--seed", type=int, default=random.randrange(1, 2**32), help="of shapes")
+    parser.add_argument("--fresh", type=int, default=0, help="layouts to draw besides the grid's")
+    parser.add_argument("--round", action="store_true", help="add layouts of powers of two")
     parser.add_argument(
         "--only",
         type=lambda text: text.split(","),
@@ -93,7 +94,7 @@ def main():
     os.environ.update(AVX2_ENVIRONMENT if options.avx2 else {})
     os.environ["TENFOLD_SERVER_PROGRAM"] = str(Path(os.environ["TENFOLD_BIN"], "tenfold-server"))
 
-    every_cell = grid.cells(options.mib, options.fresh, options.seed)
+    every_cell = grid.cells(options.mib, options.seed, options.fresh, options.round)
     wanted = options.only or [cell.workload for cell in every_cell]
     wanted = wanted + grid.HEADLINE if "grid" in wanted else wanted
     cells = [cell for cell in every_cell if cell.workload in wanted]

@@ -30,6 +30,11 @@ class Cell(NamedTuple):
         return self.op + "-backward" * self.backward
 
     @property
+    def is_extra(self):
+        """Outside the grid's eight layouts, and so outside its figures."""
+        return self.layout.startswith(("fresh", "round"))
+
+    @property
     def data(self):
         return {"prod": "near one", "nanmean": "with NaN"}.get(self.op, "normal")
 
@@ -52,11 +57,11 @@ class Cell(NamedTuple):
         return flat[: math.prod(self.shape)].reshape(self.shape)
 
 
-def cells(mib, fresh, seed):
+def cells(mib, seed, fresh, round_too):
     """The layouts are those of tenfold-bench."""
     program = Path(os.environ["TENFOLD_BIN"], "tenfold-bench")
-    flags = [f"--mib={mib}", f"--fresh={fresh}", f"--seed={seed}", "--print_layouts"]
-    layouts = json.loads(subprocess.check_output([program, *flags]))
+    flags = [f"--mib={mib}", f"--fresh={fresh}", f"--seed={seed}", f"--round={round_too}"]
+    layouts = json.loads(subprocess.check_output([program, *flags, "--print_layouts"]))
     workloads = [(op, False) for op in dict.fromkeys(FORWARD + ORDER)] + [
         (op, True) for op in BACKWARD
     ]

@@ -84,9 +84,12 @@ class PyTorch(Library):
         }
         return [special.get(op, lambda: (getattr(x, op)(dim=dims),))]
 
+    def candidates(self, cell, x):
+        return self.forwards(cell.op, x, cell.dims)
+
     def ways(self, cell, flat):
         x = cell.stored(flat).permute(cell.order).requires_grad_(cell.backward)
-        ways = self.forwards(cell.op, x, cell.dims)
+        ways = self.candidates(cell, x)
         if cell.backward:
             (y,) = ways[0]()
             grad = self.torch.ones_like(y)
@@ -100,6 +103,24 @@ class PyTorch(Library):
 
     def waiting(self, way):
         return way if self.device == "cpu" else lambda: (way(), self.torch.cuda.synchronize())[0]
+
+
+class TorchCompile(PyTorch):
+    """Compiled for each cell's very shape, before it is timed. So is the backward pass."""
+
+    def __init__(self, device, threads):
+        super().__init__(device, threads)
+        import torch._functorch.config
+
+        # Else a compiled backward pass may overwrite what it saved, and run only once.
+        torch._functorch.config.donated_buffer = False
+
+    def candidates(self, cell, x):
+        if cell.op in grid.ORDER:
+            return []  # It calls PyTorch's own kernels for these.
+        self.torch.compiler.reset()
+        way = self.forwards(cell.op, x, cell.dims)[0]
+        return [self.torch.compile(way, fullgraph=True, dynamic=False)]
 
 
 class NumPy(Library):
@@ -246,6 +267,7 @@ class OnnxRuntime(Library):
 LIBRARIES = {
     "Tenfold": Tenfold,
     "PyTorch": PyTorch,
+    "torch.compile": TorchCompile,
     "JAX": Jax,
     BY_HAND: JaxByHand,
     "NumPy": NumPy,

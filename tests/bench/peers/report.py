@@ -23,8 +23,12 @@ def table(results, describe):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def initial(peer):
+    return "C" if peer == "torch.compile" else peer[0]
+
+
 def against_peers(cell, times):
-    return f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {best_peer(times)[0]}"
+    return f"{1e3 * times['Tenfold']:.3g}, {speedup(times):.1f}x {initial(best_peer(times))}"
 
 
 def groups_of(cell):
@@ -42,13 +46,14 @@ def print_report(results, bandwidth):
     for cell in sorted(results, key=lambda cell: speedup(results[cell]))[:10]:
         times = ", ".join(f"{name} {1e3 * t:.3g}" for name, t in results[cell].items())
         print(f"  {speedup(results[cell]):.2f}x  {cell.workload} on {cell.layout}: {times} ms")
-    print("\nTenfold's median ms, its speed-up over the best peer, and that peer's initial:\n")
+    print("\nTenfold's median ms, its speed-up over the best peer, and that peer's initial")
+    print("(C for torch.compile):\n")
     print(table(results, against_peers))
     print(f"\nShare of the {bandwidth / 1e9:.0f} GB/s that PyTorch's sum or copy reaches:\n")
     print(table(results, share), end="\n\n")
     groups = {}
     for cell, times in results.items():
-        where = "fresh shapes" if cell.layout.startswith("fresh") else "the grid"
+        where = "the extra layouts" if cell.is_extra else "the grid"
         for name in groups_of(cell):
             groups.setdefault(f"{name}, {where}", []).append(times)
     for name, group in sorted(groups.items()):
@@ -58,8 +63,9 @@ def print_report(results, bandwidth):
         if all(BY_HAND in times for times in group):
             strict = geometric_mean(min(speedup(t), speedup(t, BY_HAND)) for t in group)
             print(f"  {strict:.2f}x if closed forms compiled by JAX count as a peer")
-    for name, cell in {c.layout: c for c in results if c.layout.startswith("fresh")}.items():
-        print(f"{name}: {cell.shape} permuted by {cell.order} over {cell.dims}")
+    for name, cell in {c.layout: c for c in results}.items():
+        permuted = f" permuted by {cell.order}" * (list(cell.order) != sorted(cell.order))
+        print(f"{name}: {cell.shape}{permuted} over {cell.dims}")
 
 
 def draw_chart(results, path, title):
@@ -68,7 +74,7 @@ def draw_chart(results, path, title):
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tenfold"})
     rows = {}
     for cell, times in results.items():
-        if not cell.layout.startswith("fresh"):
+        if not cell.is_extra:
             rows.setdefault(cell.workload, []).append(speedup(times))
     figure, axes = plt.subplots(figsize=(8, 0.3 * len(rows) + 1.4), layout="constrained")
     means = [geometric_mean(row) for row in rows.values()]

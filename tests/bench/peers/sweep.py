@@ -109,8 +109,10 @@ def in_pytorch(op, x, dims, options):
         "norm": lambda: torch.linalg.vector_norm(x, options.get("p", 2), dims),
         "rms": lambda: x.square().mean(dims).sqrt(),
         "nanrms": lambda: x.square().nanmean(dims).sqrt(),
-        "nanvar": lambda: (x - x.nanmean(dims, keepdim=True)).square().nansum(dims)
-        / (x.isnan().logical_not().sum(dims) - 1),
+        "nanvar": lambda: (
+            (x - x.nanmean(dims, keepdim=True)).square().nansum(dims)
+            / (x.isnan().logical_not().sum(dims) - 1)
+        ),
         "prod": lambda: torch.prod(*formulas.flattened(torch, x, dims)),
         "histogram": lambda: x.histc(100, -4, 4) if len(dims) == x.ndim else None,
     }

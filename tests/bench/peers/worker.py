@@ -18,6 +18,7 @@ PEER_ENVIRONMENT = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",  # No helper processes, which would not be stopped.
 }
 ROUND_SECONDS, ROUND_RUNS = 0.06, 5
 MOST_INPUTS_RESIDENT = 16
