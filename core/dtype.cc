@@ -20,7 +20,7 @@ bool HoldsExactly(DType to, DType from) {
   return IsFloating(to) || (!IsFloating(from) && (IsSignedInteger(to) || !IsSignedInteger(from)));
 }
 
-const char* NameOf(DType dtype) { return kNames[static_cast<size_t>(dtype) - 1]; }
+const char* NameOf(DType dtype) { return kNames[std::to_underlying(dtype) - 1]; }
 
 absl::StatusOr<DType> ParseDType(std::string_view name) {
   for (size_t i = 0; i < kNames.size(); ++i) {

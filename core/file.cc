@@ -12,7 +12,7 @@
 namespace tenfold {
 
 absl::StatusOr<PinnedPath> PinnedPath::Of(const std::string& path) {
-  if (path.find('\0') != std::string::npos) return Invalid("a path has no zero bytes");
+  if (path.contains('\0')) return Invalid("a path has no zero bytes");
   const int descriptor = open(path.c_str(), O_PATH | O_CLOEXEC);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open it");
   return PinnedPath(descriptor);

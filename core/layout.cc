@@ -34,7 +34,7 @@ absl::StatusOr<int64_t> ExistingDim(const Layout& layout, int64_t dim) {
 
 absl::StatusOr<Dims> InferSize(const Dims& target, const Layout& from) {
   Dims shape = target;
-  auto* const unknown = std::find(shape.begin(), shape.end(), -1);
+  auto* const unknown = std::ranges::find(shape, -1);
   if (unknown != shape.end()) *unknown = 1;
   TENFOLD_RETURN_IF_ERROR(CheckShape(shape));
   const int64_t known = ElementCount(shape);

@@ -67,7 +67,7 @@ absl::StatusOr<Entry> ParseEntry(const std::string& name, const Json& json) {
   TensorType& type = entry.tensor.type;
   TENFOLD_ASSIGN_OR_RETURN(type.shape, SizesAt(json, "shape"));
   TENFOLD_RETURN_IF_ERROR(CheckShape(type.shape));
-  const auto* known = std::find(kCodes.begin(), kCodes.end(), code->get<std::string>());
+  const auto* known = std::ranges::find(kCodes, code->get<std::string>());
   if (known == kCodes.end()) {
     entry.tensor.unknown_dtype = *code;
     return entry;
@@ -174,7 +174,7 @@ absl::StatusOr<std::string> SafetensorsHeader(
     if (name == kMetadataKey || header.contains(name)) {
       return Invalid("the name ", Quote(name), " is taken in the file");
     }
-    header[name] = {{"dtype", kCodes[static_cast<size_t>(type.dtype) - 1]},
+    header[name] = {{"dtype", kCodes[std::to_underlying(type.dtype) - 1]},
                     {"shape", std::vector(type.shape.begin(), type.shape.end())},
                     {"data_offsets", {end, end + type.bytes()}}};
     end += type.bytes();

@@ -1,10 +1,24 @@
 #include "tenfold/core/stored_tensor.h"
 
-#include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "tenfold/core/status.h"
 
 namespace tenfold {
+namespace {
+
+template <class Word>
+void SwapBytes(std::span<char> bytes) {
+  for (size_t i = 0; i < bytes.size(); i += sizeof(Word)) {
+    Word word = 0;
+    std::memcpy(&word, &bytes[i], sizeof(word));
+    word = std::byteswap(word);
+    std::memcpy(&bytes[i], &word, sizeof(word));
+  }
+}
+
+}  // namespace
 
 absl::Status StoredTensor::CheckDType() const {
   if (unknown_dtype.empty()) return absl::OkStatus();
@@ -14,11 +28,9 @@ absl::Status StoredTensor::CheckDType() const {
 absl::Status StoredTensor::Read(int64_t first_byte, std::span<char> out) const {
   TENFOLD_RETURN_IF_ERROR(file->ReadAt(offset + first_byte, out));
   if (!big_endian) return absl::OkStatus();
-  VisitDType(type.dtype, [&]<class T>(std::type_identity<T>) {
-    for (size_t i = 0; i < out.size(); i += sizeof(T)) {
-      std::reverse(out.data() + i, out.data() + i + sizeof(T));
-    }
-  });
+  if (SizeOf(type.dtype) == 2) SwapBytes<uint16_t>(out);
+  if (SizeOf(type.dtype) == 4) SwapBytes<uint32_t>(out);
+  if (SizeOf(type.dtype) == 8) SwapBytes<uint64_t>(out);
   return absl::OkStatus();
 }
 

@@ -7,7 +7,10 @@
 namespace tenfold::cli {
 namespace {
 
-std::stop_source interrupted;
+std::stop_source& Interrupted() {
+  static std::stop_source source;
+  return source;
+}
 
 }  // namespace
 
@@ -18,7 +21,7 @@ void CancelOnInterrupt() {
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, source = interrupted] {
+  std::thread([signals, source = Interrupted()] {
     int signal = 0;
     sigwait(&signals, &signal);
     source.request_stop();
@@ -28,7 +31,7 @@ void CancelOnInterrupt() {
 }
 
 CallOptions Interruptible(decltype(CallOptions::progress) progress) {
-  return {.cancel = interrupted.get_token(), .progress = std::move(progress)};
+  return {.cancel = Interrupted().get_token(), .progress = std::move(progress)};
 }
 
 }  // namespace tenfold::cli

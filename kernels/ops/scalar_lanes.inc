@@ -27,7 +27,7 @@ TENFOLD_OP T Max(T a, T b) {
 }
 template <class T>
 TENFOLD_OP bool IsNan(T x) {
-  return x != x;
+  return x != x;  // NOLINT(misc-redundant-expression)
 }
 template <class T>
 TENFOLD_OP T Abs(T x) {

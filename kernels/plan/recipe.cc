@@ -55,7 +55,7 @@ absl::StatusOr<const OpInfo*> Resolve(Op& op, const Signature& signature) {
   if (op.p && !info->Has(kTakesP)) return Invalid(op.name, " takes no p");
   if (signature.weighted && !info->Has(kTakesWeights)) return Invalid(op.name, " takes no weights");
   if (!std::isfinite(op.correction.value_or(0))) {
-    return Invalid("correction must be finite, not ", *op.correction);
+    return Invalid("correction must be finite, not ", op.correction.value());
   }
   if (std::isnan(op.p.value_or(0))) return Invalid("p must be a number, not nan");
   TENFOLD_RETURN_IF_ERROR(CheckRanks(op, *info));

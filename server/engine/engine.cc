@@ -286,7 +286,7 @@ absl::StatusOr<Tensor> Backward(const Context& context, const KeptForward& forwa
     return (InfoOf(output.formula).gradient_needs & kNeedsState) != 0;
   };
   if (!state && plan.slice_count != plan.whole_slice_count &&
-      std::any_of(plan.recipe.outputs.begin(), plan.recipe.outputs.end(), needs_state)) {
+      std::ranges::any_of(plan.recipe.outputs, needs_state)) {
     return Invalid("the gradient of a piece needs the merged state of the whole");
   }
 

@@ -39,7 +39,7 @@ absl::StatusOr<std::map<std::string, Tensor>> Load(const Context& context,
     first_pieces.push_back(first_pieces.back() + CeilDiv(one.type.bytes(), kPieceBytes));
   }
   TENFOLD_RETURN_IF_ERROR(context.ForEachPiece(first_pieces.back(), [&](int64_t piece) {
-    const auto first = std::upper_bound(first_pieces.begin(), first_pieces.end(), piece) - 1;
+    const auto first = std::ranges::upper_bound(first_pieces, piece) - 1;
     const StoredTensor& one = stored[first - first_pieces.begin()];
     return Within(Quote(one.file->path()),
                   ReadPiece(context, one, (piece - *first) * kPieceBytes, tensors.at(one.name)));

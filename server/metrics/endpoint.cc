@@ -7,6 +7,10 @@
 #include <thread>
 #include <utility>
 
+// Boost 1.74 knows Clang's coroutines only by their old, experimental name.
+#define BOOST_ASIO_HAS_CO_AWAIT 1
+#define BOOST_ASIO_HAS_STD_COROUTINE 1
+
 #include "boost/asio/co_spawn.hpp"
 #include "boost/asio/detached.hpp"
 #include "boost/asio/ip/tcp.hpp"

@@ -27,11 +27,10 @@ absl::StatusOr<Grant> ParseLine(const std::vector<std::string>& words,
   const auto is_plain = [](char c) {
     return absl::ascii_isalnum(c) || absl::StrContains("_.-", c);
   };
-  if (grant.tenant.size() > 64 ||
-      !std::all_of(grant.tenant.begin(), grant.tenant.end(), is_plain)) {
+  if (grant.tenant.size() > 64 || !std::ranges::all_of(grant.tenant, is_plain)) {
     return Invalid("a tenant's name is up to 64 letters, digits, '_', '.' and '-'");
   }
-  if (!std::all_of(grant.token.begin(), grant.token.end(), absl::ascii_isgraph) ||
+  if (!std::ranges::all_of(grant.token, absl::ascii_isgraph) ||
       absl::StrContains("\"'", grant.token[0])) {
     return Invalid("a token is printable ASCII, without quotes");
   }
@@ -63,7 +62,7 @@ absl::StatusOr<std::vector<Grant>> ParseTokens(std::string_view given) {
     std::vector<std::string> words =
         absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     const auto is_comment = [](const std::string& word) { return word[0] == '#'; };
-    words.erase(std::find_if(words.begin(), words.end(), is_comment), words.end());
+    words.erase(std::ranges::find_if(words, is_comment), words.end());
     if (words.empty()) continue;
     const absl::StatusOr<Grant> grant = ParseLine(words, grants);
     if (!grant.ok()) return Within(absl::StrCat("line ", number), grant.status());
@@ -77,9 +76,8 @@ Tenants::Tenants(const std::vector<Grant>& grants) {
   const std::string run = Store::NewRun();
   if (grants.empty()) tenants_.emplace_back("default", Account::kUnlimited, run);
   for (const Grant& grant : grants) {
-    const auto found = std::find_if(tenants_.begin(), tenants_.end(), [&](const Tenant& tenant) {
-      return tenant.name == grant.tenant;
-    });
+    const auto found = std::ranges::find_if(
+        tenants_, [&](const Tenant& tenant) { return tenant.name == grant.tenant; });
     tokens_.emplace_back(grant.token,
                          found != tenants_.end()
                              ? &*found

@@ -77,7 +77,7 @@ Tensor Shaped(const Tensor& flat, const Geometry& g) {
 std::vector<test::Exact> LastSlice(const Tensor& tensor, const Dims& dims) {
   Layout layout = tensor.layout();
   for (int64_t d = layout.rank() - 1; d >= 0; --d) {
-    if (std::count(dims.begin(), dims.end(), d) == 0) layout = layout.Select(d, -1).value();
+    if (!std::ranges::contains(dims, d)) layout = layout.Select(d, -1).value();
   }
   return tensor.AsStrided(layout).value().Download().value().As<test::Exact>();
 }
@@ -111,8 +111,7 @@ void Check(const Workload& w, const Tensor& x, const Operands& operands, const D
     }
     allowed += test::GradientTolerance(truth, largest, x.dtype(), std::ssize(slice));
   }
-  right &= std::all_of(gradient.begin(), gradient.end(),
-                       [&](test::Exact e) { return std::abs(e) <= allowed; });
+  right &= std::ranges::all_of(gradient, [&](test::Exact e) { return std::abs(e) <= allowed; });
   if (!right) throw std::runtime_error(w.name + " gave a wrong result on " + ToString(x.type()));
 }
 
@@ -191,7 +190,7 @@ void Run() {
   for (size_t i = 0; i < geometries(DType::kFloat32).size(); ++i) absl::PrintF("---|");
   const std::vector<std::string> only = absl::GetFlag(FLAGS_only);
   const auto wanted = [&](const std::string& name) {
-    return only.empty() || std::count(only.begin(), only.end(), name) > 0;
+    return only.empty() || std::ranges::contains(only, name);
   };
   std::vector<Cell> cells;
   for (const Workload& w : Workloads()) {

@@ -47,7 +47,7 @@ def test_the_code_of_float8_e5m2_is_not_taken_for_another(tenfold):
 
 
 def test_every_spelling_of_a_dtype_and_padding_read_as_in_numpy(tenfold, server):
-    names = [name for name, kind in np.sctypeDict.items() if kind.__module__ == "numpy"]
+    names = [name for name, kind in np.sctypeDict.items() if issubclass(kind, np.number | np.bool)]
     for descr in [*names, *"?bBhHiIlLqQnNpPefd", "<f", ">d", "=h", "|b"]:
         dtype = np.dtype(descr)
         if dtype.kind not in "biuf" or dtype.itemsize > 8:

@@ -25,6 +25,7 @@ from tenfold.dask import _worker
 SCALE = int(os.environ.get("TENFOLD_TEST_SCALE", 1))
 SHAPE, CHUNKS = (1501 * SCALE, 61, 70), (400 * SCALE, 25, 50)
 LIMIT = SCALE * 24 << 20
+NEVER_STOLEN = frozenset(distributed.stealing.fast_tasks)
 
 
 def start(**options):
@@ -255,8 +256,7 @@ def test_dtypes_that_numpy_lacks_cross_between_workers(cluster, dtype):
 def test_the_tasks_of_others_may_still_be_stolen(cluster, x):
     x.to_dask().sum().compute()
     x.nanmean().compute()
-    unstealable = cluster.run_on_scheduler(lambda: distributed.stealing.fast_tasks)
-    assert unstealable == distributed.stealing.fast_tasks
+    assert cluster.run_on_scheduler(lambda: distributed.stealing.fast_tasks) == NEVER_STOLEN
 
 
 def test_a_client_that_is_not_the_default(cluster):

@@ -85,6 +85,7 @@ class Session {
         Fill(request->mutable_shape());
         for (int i = 0; i < request->shape_size(); ++i) request->add_strides(c_.Integer());
         return request->set_offset(c_.Integer());
+      default: break;
     }
     for (int count = c_.Below(5); count > 0; --count) {
       v1::Subscript* subscript = request->mutable_index()->add_values();
@@ -157,6 +158,7 @@ class Session {
         while (c_.OneIn(4)) request->add_gradients(Handle());
         return request->set_state(MaybeHandle());
       }
+      default: break;
     }
     for (int count = c_.Below(4); count > 0; --count) step->mutable_merge()->add_states(Handle());
     step->mutable_merge()->set_finish(c_.OneIn(2));

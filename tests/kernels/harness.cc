@@ -40,6 +40,7 @@ class Loan {
 
   std::vector<std::byte*> ResultsOf(const Plan& plan) {
     std::vector<std::byte*> pointers;
+    pointers.reserve(plan.recipe.outputs.size());
     for (const Output& output : plan.recipe.outputs) {
       pointers.push_back(Out({output.dtype, plan.ShapeOf(output)}));
     }

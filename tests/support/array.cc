@@ -40,7 +40,10 @@ Allocator& TestAllocator() {
 }
 
 void Advance(Dims& index, const Dims& shape) {
-  for (size_t d = shape.size(); d-- > 0 && ++index[d] == shape[d];) index[d] = 0;
+  for (size_t d = shape.size(); d-- > 0;) {
+    if (++index[d] < shape[d]) return;
+    index[d] = 0;
+  }
 }
 
 Array::Array(DType dtype, const Layout& layout) {

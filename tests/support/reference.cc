@@ -105,7 +105,7 @@ std::pair<Truth, Truth> Extreme(const Slice& slice, int sign, bool magnitude = f
     if (!std::isnan(best->value) && !(key(m) <= key(*best))) best = &m;
   }
   const auto ties = [&](const Member& m) { return key(m) == key(*best) || std::isnan(m.value); };
-  const auto count = static_cast<Exact>(std::count_if(slice.begin(), slice.end(), ties));
+  const auto count = static_cast<Exact>(std::ranges::count_if(slice, ties));
   return {WithGradient({sign * key(*best)}, slice,
                        [&](const Member& m) {
                          return ties(m) ? (magnitude ? Sign(m.value) : 1) / count : 0;
@@ -204,13 +204,13 @@ std::vector<Truth> OrderStatistic(const std::string& name, const Op& op, const S
     }
     return Picked(slice, sorted, best);
   }
-  const auto nan = std::find_if(sorted.begin(), sorted.end(),
-                                [](const Member& m) { return std::isnan(m.value); });
+  const auto nan =
+      std::ranges::find_if(sorted, [](const Member& m) { return std::isnan(m.value); });
   std::vector<Truth> median = Picked(
       slice, sorted, nan != sorted.end() ? nan - sorted.begin() : (std::ssize(sorted) + 1) / 2 - 1);
   if (name == "median") return median;
   const auto ties = [&](const Member& m) { return AreTied(m, {median[0].value, 1, 0}); };
-  const auto count = static_cast<Exact>(std::count_if(slice.begin(), slice.end(), ties));
+  const auto count = static_cast<Exact>(std::ranges::count_if(slice, ties));
   return {WithGradient(median[0], slice, [&](const Member& m) { return ties(m) ? 1 / count : 0; })};
 }
 

@@ -76,6 +76,7 @@ absl::StatusOr<std::vector<Subject>> SubjectsOf(const Workspace& workspace,
   TENFOLD_ASSIGN_OR_RETURN(Checkpoint checkpoint, workspace.OpenFile(arguments.source));
   TENFOLD_RETURN_IF_ERROR(KeepMatching(arguments.include, checkpoint));
   std::vector<Subject> subjects;
+  subjects.reserve(checkpoint.tensors.size());
   for (const StoredTensor& tensor : checkpoint.tensors) {
     subjects.push_back({tensor, {}, {tensor.name, tensor.type}});
   }

@@ -27,7 +27,8 @@ class Totals {
     return Finish({*latest_});
   }
   void Keep() {
-    if (latest_) states_.push_back(*std::exchange(latest_, std::nullopt));
+    if (latest_) states_.push_back(*std::move(latest_));
+    latest_.reset();
   }
   absl::StatusOr<std::vector<double>> OfAllKept() const {
     return alone_ ? numbers_ : Finish(states_);

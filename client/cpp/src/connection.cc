@@ -172,7 +172,7 @@ absl::StatusOr<v1::ReleaseResponse> Connection::ReleaseDropped(const std::stop_t
   Identify(context);
   context.set_deadline(absl::ToChronoTime(absl::Now() + absl::Seconds(5)));
   const std::stop_callback on_stop(stop, [&] { context.TryCancel(); });
-  const absl::Status status = wire::FromGrpc(stub_->Release(&context, request, &reply));
+  absl::Status status = wire::FromGrpc(stub_->Release(&context, request, &reply));
   if (status.ok()) return reply;
   for (std::string& handle : handles) Drop(std::move(handle));
   return status;

@@ -40,6 +40,7 @@ struct Allocation {
 };
 
 std::mutex mutex;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it must outlive all other statics.
 auto& allocations = *new std::map<const char*, Allocation>();
 Sabotage sabotage = Sabotage::kNone;
 thread_local int current_device = 0;
@@ -48,8 +49,9 @@ thread_local int current_device = 0;
 int DeviceOf(const void* data, size_t bytes) {
   const auto* first = static_cast<const char*>(data);
   auto found = allocations.upper_bound(first);
-  if (found-- == allocations.begin() || first + bytes > found->first + found->second.bytes)
-    return -2;
+  if (found == allocations.begin()) return -2;
+  --found;
+  if (first + bytes > found->first + found->second.bytes) return -2;
   return found->second.pool != nullptr ? found->second.pool->device : -1;
 }
 

@@ -56,10 +56,9 @@ def upload(
     progress: Progress,
     timeout: float | None,
 ) -> "pb.TensorInfo":
-    info: pb.TensorInfo
     if source.nbytes <= _arrays.CHUNK_BYTES and not progress:
-        info = connection.call("Create", create_request(spec, source), timeout)
-        return info
+        created: pb.TensorInfo = connection.call("Create", create_request(spec, source), timeout)
+        return created
     report = _reporter(progress)
     failures: list[BaseException] = []
 
@@ -79,7 +78,7 @@ def upload(
             failures.append(failure)
 
     try:
-        info = connection.send("Upload", messages(), timeout)
+        info: pb.TensorInfo = connection.send("Upload", messages(), timeout)
     except Error as error:
         raise (failures[0] if failures else error) from None
     try:
