@@ -11,6 +11,8 @@ target_compile_options(tenfold_cpu PRIVATE -fno-trapping-math -fno-math-errno)
 # Each of these flags has its gain on AVX2 with GCC 16 beside it.
 # Interleaves the two chains of a loop, whose latency the CPU's own window cannot hide: logsumexp 7%.
 set_source_files_properties(cpu/simd/float32_kernels.cc cpu/simd/float64_kernels.cc PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+# Keeps float64's states, which are many vectors large, out of memory: var 10%.
+set_property(SOURCE cpu/simd/float64_kernels.cc APPEND PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=2048>)
 # Median 10%, sums of uint8 4%.
 set_source_files_properties(cpu/simd/movers.cc cpu/simd/key_kernels.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Without it, GCC copies the table of Highway 1.0's Compress to the stack for every vector: median 45%.
