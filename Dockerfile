@@ -21,7 +21,7 @@ RUN --mount=type=cache,target=/cache \
     cmake --preset image -DTENFOLD_CUDA="$CUDA" && cmake --build build/image -j "$(nproc)" -t tenfold
 # The programs, with only those of the toolchain's libraries that they load.
 RUN cmake --install build/image --component programs --strip && \
-    ldd build/image/bin/* | awk '$3 ~ "^/toolchain/" { print $3 }' | sort -u | xargs cp -L -t /opt/tenfold/lib/tenfold && \
+    ldd build/image/bin/* | awk '$3 ~ "^/toolchain/" { print $3 }' | xargs realpath -s | sort -u | xargs cp -L -t /opt/tenfold/lib/tenfold && \
     strip /opt/tenfold/lib/tenfold/libstdc++* /opt/tenfold/lib/tenfold/libgcc_s* && \
     ls /toolchain/conda-meta | sed -n 's/\.json$//p' > /opt/tenfold/share/doc/tenfold/built-with
 
