@@ -101,7 +101,7 @@ HWY_INLINE Weighing WeighLoop(const T* weights, int64_t weights_ahead, const uin
       [&](int64_t i) {
         const T weight = kWeights ? weights[i] : 1;
         const T kept = !kMask || mask[i] != 0 ? weight : 0;
-        bad |= (kept >= least) & (kept <= std::numeric_limits<T>::max()) ? 0 : 1;
+        bad |= ((kept >= least) & (kept <= std::numeric_limits<T>::max())) ? 0 : 1;
         some |= kept != 0 ? 1 : 0;
         to[i] = kept;
       });

@@ -1,16 +1,24 @@
 // The threads of a block.
 
 #include <cuda_runtime.h>
+#include <cxxabi.h>
 #include <sanitizer/asan_interface.h>
 #include <sanitizer/common_interface_defs.h>
 
 #include <array>
-#include <boost/context/fiber.hpp>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
 
 #include "tests/cuda/host/runner.h"
+
+// A fiber may pause on one thread and go on on another. Newer Boost asks for the thread's exception
+// state on both sides of that, and the compiler would keep the first answer, which is "const".
+namespace {
+decltype(&abi::__cxa_get_globals) volatile exception_state_of_thread = &abi::__cxa_get_globals;
+}
+#define __cxa_get_globals exception_state_of_thread  // NOLINT(bugprone-reserved-identifier)
+#include <boost/context/fiber.hpp>
 
 namespace tenfold::test {
 namespace {
