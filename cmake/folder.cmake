@@ -1,7 +1,5 @@
 # Compensated sums need every product and sum rounded as written, hence no contraction.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>")
-# GCC 16 reports this inside Abseil's InlinedVector, which copies its unused room too.
-add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 
 # Makes the library `target` from the .cc files under `folder`, linked to the remaining arguments.
 #
