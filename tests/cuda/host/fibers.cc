@@ -152,7 +152,11 @@ void RunGrid(unsigned blocks, unsigned threads, const std::function<void()>& thr
 using tenfold::test::Stop;
 using tenfold::test::Threads;
 
-// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's names.
+// NOLINTBEGIN(bugprone-reserved-identifier): CUDA's and the sanitizer's names.
+
+// To find uses after return it would give each fiber a second stack, and take three times as long.
+extern "C" const char* __asan_default_options() { return "detect_stack_use_after_return=0"; }
+
 void __syncthreads() { Threads()[threadIdx.x].Pause(Stop::kBarrier); }
 
 uint64_t __shfl_sync(unsigned /*mask*/, uint64_t value, int source_lane) {
